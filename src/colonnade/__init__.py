@@ -1,0 +1,1 @@
+"""Vertical federated learning: joint models on columns that may not be pooled."""

@@ -1,0 +1,1 @@
+"""Random streams, oblivious transfer, the private product and the OPRF."""

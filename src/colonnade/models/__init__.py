@@ -1,0 +1,1 @@
+"""Models that several parties train and score together."""

@@ -1,0 +1,1 @@
+"""Shared values, their operations, and the one place where anything is opened."""

@@ -1,0 +1,1 @@
+"""One party's own data: read, type, bin and encode."""
