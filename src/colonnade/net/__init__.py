@@ -1,0 +1,1 @@
+"""Typed messages between parties, in one process or over gRPC with mutual TLS."""
