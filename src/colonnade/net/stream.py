@@ -1,0 +1,76 @@
+"""A link over one bidirectional stream of frames, as either end of a gRPC call sees it."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from queue import SimpleQueue
+
+from colonnade.net import frames
+from colonnade.net.faults import FaultError
+from colonnade.net.link import Inbox, weight
+
+_INBOX_BYTES = 256 << 20  # Beyond this, reading pauses and flow control holds the peer back.
+_HANDOVER_SECONDS = 0.003
+_ABORT_SECONDS = 2.0  # How long a failed job waits for its last frame to leave.
+
+
+class StreamLink:
+    """gRPC drains `outgoing()` in one thread, and `read` fills the inbox in another."""
+
+    def __init__(self, peer: str, patience: float) -> None:
+        self.inbox = Inbox(peer)
+        self.read_all = threading.Event()
+        self.hang_up: Callable[[], object] = lambda: None
+        self._patience = patience
+        self._outbox: SimpleQueue[bytes | None] = SimpleQueue()
+        self._closed = False
+        self._queued = 0
+        self._written = 0
+        self._drained = threading.Lock()  # A bare lock is the cheapest signal between threads.
+
+    @property
+    def backlog_bytes(self) -> int:
+        return self._queued - self._written
+
+    def put(self, frame: bytes) -> None:
+        writer_is_idle = not self.backlog_bytes
+        self._queued += weight(frame)
+        self._drained.acquire(blocking=False)
+        self._outbox.put(frame)
+        if writer_is_idle:
+            # If the caller went straight back to computing, the writer would wait 5 ms for the GIL
+            # with the peer idle. So stand aside until it is done, unless the network is slow.
+            self._drained.acquire(timeout=_HANDOVER_SECONDS)
+
+    def close(self) -> None:
+        if self._closed:
+            return
+        self._closed = True
+        self._outbox.put(None)
+        try:
+            # The peer ends its half of the stream once it has read the end of ours.
+            self.read_all.wait(self._patience if self.inbox.failure is None else _ABORT_SECONDS)
+        finally:
+            self.hang_up()
+
+    def outgoing(self) -> Iterator[bytes]:
+        while (frame := self._outbox.get()) is not None and not self.read_all.is_set():
+            yield frame
+            self._written += weight(frame)
+            if not self.backlog_bytes and self._drained.locked():
+                self._drained.release()
+
+    def read(self, incoming: Iterator[bytes], explain: Callable[[], FaultError]) -> None:
+        """Deliver frames until the stream ends. If it ends unannounced, `explain` says why."""
+        try:
+            for frame in incoming:
+                self.inbox.deliver(frame)
+                if frame and frame[0] == frames.ABORT:
+                    break
+                while self.inbox.held_bytes > _INBOX_BYTES and self.inbox.failure is None:
+                    time.sleep(0.005)
+        finally:
+            if not self.inbox.ended:
+                self.inbox.fail(explain())
+            self.read_all.set()
+            self._outbox.put(None)
