@@ -1,0 +1,102 @@
+"""Turn a party's columns into bin codes, the same way in training and in prediction."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from types import MappingProxyType
+
+import msgspec
+import numpy as np
+
+from colonnade.arrays import Integers, Octets
+from colonnade.errors import InputError
+from colonnade.tables.binning import spread
+from colonnade.tables.cells import CellReader, Spelling
+from colonnade.tables.columns import Column, fit_categories, fit_ordered
+from colonnade.tables.kinds import Kind, Typed, infer, read_trained
+from colonnade.tables.table import Table
+from colonnade.tables.text import as_text, category_keys
+
+EVERY_NUMBER = "*"
+
+
+class Encoding(msgspec.Struct, frozen=True):
+    """Private to its party: it holds column names, thresholds and categories."""
+
+    bins: int
+    columns: tuple[Column, ...]
+    spelling: Spelling = msgspec.field(default_factory=Spelling)
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences for the table's owner on columns that may not be what they meant."""
+        return [f"Column {column.name!r} {column.note}." for column in self.columns if column.note]
+
+    def encode(self, table: Table, rows: Integers) -> Octets:
+        """Codes, (n_columns, len(rows)). Value bins are 0 to bins - 1, and a blank is bins."""
+        self._require_columns(table)
+        reader = CellReader(table, self.spelling)
+        codes = np.empty((len(self.columns), len(rows)), np.uint8)
+        for out, column in zip(codes, self.columns, strict=True):
+            if column.kind is Kind.CATEGORY:
+                keys = category_keys(as_text(table, column.name).gather(rows))
+                out[:] = column.bin_categories(keys, self.bins)
+            else:
+                values = read_trained(reader, column.name, column.kind)
+                out[:] = column.bin_values(values[rows], self.bins)
+        return codes
+
+    def _require_columns(self, table: Table) -> None:
+        for column in self.columns:
+            try:
+                table.find(column.name)
+            except InputError as error:
+                raise InputError(f"{error} The model was trained with {column.name!r}.") from None
+
+    def candidates(self) -> Integers:
+        """The range [low, high) of value bins left of each split, (n_columns, bins - 1, 2).
+
+        Repeats fill the shape, so that it tells nothing of a column. (0, 0) splits nothing.
+        """
+        ranges = np.zeros((len(self.columns), self.bins - 1, 2), np.int64)
+        for out, column in zip(ranges, self.columns, strict=True):
+            if column.splits:
+                slots = spread([split.weight for split in column.splits], self.bins - 1)
+                out[:] = np.array([(split.low, split.high) for split in column.splits])[slots]
+        return ranges
+
+
+def fit_encoding(
+    table: Table,
+    columns: Sequence[str],
+    rows: Integers,
+    *,
+    bins: int,
+    special: Mapping[str, Sequence[float]] = MappingProxyType({}),
+    categorical: Collection[str] = (),
+) -> Encoding:
+    """Type each column from all its cells, and fit its bins to these rows alone.
+
+    `special` gives codes, such as -999, a bin each; the key "*" stands for every numeric column.
+    """
+    if not 2 <= bins <= 255:
+        raise InputError(f"bins must be from 2 to 255, not {bins}.")
+    if not all(math.isfinite(code) for codes in special.values() for code in codes):
+        raise InputError("Special codes must be finite numbers.")
+    named = {table.find(name): codes for name, codes in special.items() if name != EVERY_NUMBER}
+    declared = {table.find(name) for name in categorical}
+
+    reader = CellReader(table)
+    fitted = []
+    for name in map(table.find, columns):
+        kind, values, remark = Typed(Kind.CATEGORY) if name in declared else infer(reader, name)
+        if name in named and kind is not Kind.NUMBER:
+            cause = f"special codes are for numbers, but this is a {kind} column."
+            raise table.error(cause, column=name)
+        if values is None:
+            keys = category_keys(as_text(table, name))
+            fitted.append(fit_categories(name, keys, rows, bins, remark))
+        else:
+            shared = special.get(EVERY_NUMBER, ()) if kind is Kind.NUMBER else ()
+            codes = sorted({float(code) for code in (*shared, *named.get(name, ()))})
+            fitted.append(fit_ordered(name, kind, values, rows, bins, codes))
+    return Encoding(bins, tuple(fitted), reader.spelling)

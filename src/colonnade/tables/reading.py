@@ -1,0 +1,60 @@
+"""The one way in for a party's data."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from colonnade.errors import InputError
+from colonnade.tables.delimited import read_delimited
+from colonnade.tables.frames import to_polars
+from colonnade.tables.table import Table, refusal
+from colonnade.tables.workbook import read_workbook
+
+__all__ = ["read_table", "to_polars"]
+
+_IN_MEMORY = "table in memory"
+
+
+def read_table(source: Any, *, party: str) -> Table:
+    """Read a file (CSV, TSV, Parquet, xlsx) or a pandas, Polars or Arrow table."""
+    if isinstance(source, str | os.PathLike):
+        table = _read_file(Path(source).expanduser(), party)
+    else:
+        try:
+            table = Table(party, _IN_MEMORY, to_polars(source))
+        except InputError as error:
+            raise refusal(party, _IN_MEMORY, str(error)) from None
+    if not table.columns:
+        raise table.error("it is empty.")
+    if not table.height:
+        raise table.error("there are column names but no rows.")
+    return table
+
+
+def _read_file(path: Path, party: str) -> Table:
+    try:
+        if not path.exists():
+            raise refusal(party, str(path), "there is no such file.")
+        if not path.is_file():
+            raise refusal(party, str(path), "this is a folder or a pipe. Name a file.")
+        match path.suffix.lower():
+            case ".parquet" | ".pq":
+                return _read_parquet(path, party)
+            case ".xlsx" | ".xlsm" | ".xlsb" | ".xls" | ".ods":
+                return read_workbook(path, party)
+            case _:
+                return read_delimited(path, party)
+    except OSError as error:
+        raise refusal(party, str(path), f"it cannot be read: {error.strerror or error}.") from None
+
+
+def _read_parquet(path: Path, party: str) -> Table:
+    try:
+        frame = pl.read_parquet(path, glob=False)
+    except pl.exceptions.PolarsError as error:
+        cause = f"this cannot be read as Parquet: {str(error).splitlines()[0]}"
+        raise refusal(party, path.name, cause) from None
+    # pandas stores an unnamed index under this name. It is no more data here than in memory.
+    return Table(party, path.name, frame.select(pl.exclude(r"^__index_level_\d+__$")))
