@@ -1,0 +1,1 @@
+"""Record linkage: finding the rows that the parties have in common, and nothing else."""
