@@ -96,7 +96,7 @@ def test_a_stopped_process_is_named(start, megabytes_in_flight):
     network, telco = start("telco", patience=1.5)
     telco.send_signal(signal.SIGSTOP)
     network.channel(1).send("bulk", np.zeros(megabytes_in_flight << 20, np.uint8))
-    assert failure_of(network, wait_for(network, 1))[0] == "telco"
+    assert failure_of(network, wait_for(network, 1)) == ("telco", Cause.SILENT)
 
 
 def test_neither_computing_nor_waiting_a_turn_counts_as_hanging(start):

@@ -71,7 +71,8 @@ def _connect(address: str, identity: Identity, pinned: bytes, patience: float) -
 
     def explain() -> FaultError:
         answered.set()
-        return _why_lost(peer, call)
+        silent = link.stalled or (call.done() and _mentions(call, "timeout", "timed out"))
+        return FaultError(peer, Cause.SILENT if silent else Cause.LOST)
 
     threading.Thread(target=link.read, args=(incoming(), explain), daemon=True).start()
     try:
@@ -97,11 +98,6 @@ def _is_loopback(address: str) -> bool:
 def _mentions(call: Any, *phrases: str) -> bool:
     details = (call.details() or "").lower()
     return any(phrase in details for phrase in phrases)
-
-
-def _why_lost(peer: str, call: Any) -> FaultError:
-    silent = call.done() and _mentions(call, "timeout", "timed out")
-    return FaultError(peer, Cause.SILENT if silent else Cause.LOST)
 
 
 def _why_refused(call: Any) -> str:

@@ -34,5 +34,10 @@ def options(patience: float) -> list[tuple[str, int | str]]:
         ("grpc.http2.bdp_probe", 0),
         ("grpc.http2.lookahead_bytes", 32 << 20),
         ("grpc.http2.max_frame_size", (1 << 24) - 1),
+        # Encrypt in the thread that has the bytes in its cache, and read them in few calls.
+        ("grpc.secure_endpoint.encryption_offload_threshold", 1 << 30),
+        ("grpc.secure_endpoint.decryption_offload_threshold", 1 << 30),
+        ("grpc.experimental.tcp_min_read_chunk_size", 1 << 18),
+        ("grpc.experimental.tcp_read_chunk_size", 1 << 20),
         ("grpc.enable_channelz", 0),
     ]

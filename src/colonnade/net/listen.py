@@ -83,7 +83,10 @@ class Listener:
             context.abort(grpc.StatusCode.UNAUTHENTICATED, "This certificate is not pinned.")
             return
         link = StreamLink(caller, self._patience)
-        link.hang_up = lambda: link.read_all.is_set() or context.cancel()
+
+        def hang_up() -> None:
+            if not link.read_all.is_set():  # Otherwise the call is about to end in good order.
+                context.cancel()
 
         def incoming() -> Iterator[bytes]:
             with contextlib.suppress(grpc.RpcError):
@@ -93,6 +96,7 @@ class Listener:
             # gRPC does not tell a server why a call ended.
             return FaultError(caller, Cause.LOST, "died, hangs or lost its connection.")
 
+        link.hang_up = hang_up
         threading.Thread(target=link.read, args=(incoming(), explain), daemon=True).start()
         threading.Thread(target=self._run_job, args=(Channel(link, Meter()),), daemon=True).start()
         yield GREETING

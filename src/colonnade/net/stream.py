@@ -10,8 +10,9 @@ from colonnade.net.faults import FaultError
 from colonnade.net.link import Inbox, weight
 
 _INBOX_BYTES = 256 << 20  # Beyond this, reading pauses and flow control holds the peer back.
-_HANDOVER_SECONDS = 0.003
+_HANDOVER_SECONDS = 0.006  # Ample for a chunk on loopback; less than one takes at 1 Gbit/s.
 _ABORT_SECONDS = 2.0  # How long a failed job waits for its last frame to leave.
+_ABORT_BACKLOG_BYTES = 2 << 20  # An abort overtakes a longer queue than this.
 
 
 class StreamLink:
@@ -24,6 +25,8 @@ class StreamLink:
         self._patience = patience
         self._outbox: SimpleQueue[bytes | None] = SimpleQueue()
         self._closed = False
+        self._discarding = False
+        self._write_started = time.monotonic()
         self._queued = 0
         self._written = 0
         self._drained = threading.Lock()  # A bare lock is the cheapest signal between threads.
@@ -32,7 +35,15 @@ class StreamLink:
     def backlog_bytes(self) -> int:
         return self._queued - self._written
 
+    @property
+    def stalled(self) -> bool:
+        """Whether one frame has been trying to leave for half of our patience."""
+        waited = time.monotonic() - self._write_started
+        return self.backlog_bytes > 0 and waited > self._patience / 2
+
     def put(self, frame: bytes) -> None:
+        if frame[0] == frames.ABORT and self.backlog_bytes > _ABORT_BACKLOG_BYTES:
+            self._discarding = True
         writer_is_idle = not self.backlog_bytes
         self._queued += weight(frame)
         self._drained.acquire(blocking=False)
@@ -55,7 +66,9 @@ class StreamLink:
 
     def outgoing(self) -> Iterator[bytes]:
         while (frame := self._outbox.get()) is not None and not self.read_all.is_set():
-            yield frame
+            self._write_started = time.monotonic()
+            if not self._discarding or frame[0] == frames.ABORT:
+                yield frame
             self._written += weight(frame)
             if not self.backlog_bytes and self._drained.locked():
                 self._drained.release()
