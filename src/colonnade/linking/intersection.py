@@ -38,46 +38,56 @@ def ask(channels: Sequence[Channel], sizes: Sequence[int], digests: Digests) -> 
     """For each answerer, whose set has the given size, say which of these ids it has."""
     receivers = [oprf.Receiver(channel) for channel in channels]
     tables = cuckoo.place(digests.bins, digests.table_size)
+    batches = _batches(digests.table_size)
+    own_tags = np.empty((len(channels), HASHES, digests.table_size, 2), np.uint64)
+    found = np.zeros((len(channels), len(digests)), np.bool_)
 
-    own_tags = [np.empty((HASHES, digests.table_size, 2), np.uint64) for _ in channels]
-    for number, (table, bins) in enumerate(_batches(digests.table_size)):
+    def query(table: int, bins: slice) -> None:
         rows = tables[table, bins]
         inputs = np.zeros((len(rows), 2), np.uint64)  # Empty bins ask too, or they would show.
         inputs[rows != EMPTY] = digests.inputs(rows[rows != EMPTY], table)
-        for channel, receiver, tags in zip(channels, receivers, own_tags, strict=True):
-            if number >= _WINDOW:
-                channel.receive("psi/ready", _READY.dtype, _READY.shape)
+        for receiver, tags in zip(receivers, own_tags, strict=True):
             tags[table, bins] = receiver.query(inputs)
 
-    return [
-        _match(channel, size, len(digests), tables, tags)
-        for channel, size, tags in zip(channels, sizes, own_tags, strict=True)
-    ]
+    def collect(number: int) -> None:
+        table, bins = batches[number]
+        for channel, size, tags, has in zip(channels, sizes, own_tags, found, strict=True):
+            if bins.stop == digests.table_size:
+                _match(channel, size, tables[table], tags[table], has)
+            elif number + _WINDOW < len(batches):
+                channel.receive("psi/ready", _READY.dtype, _READY.shape)
+
+    for number in range(len(batches) + _WINDOW):
+        if number >= _WINDOW:
+            collect(number - _WINDOW)
+        if number < len(batches):
+            query(*batches[number])
+    return list(found)
 
 
 def answer(channel: Channel, asked: int, digests: Digests) -> None:
     """Let the asker, whose set has `asked` ids, learn which of them are among these."""
     sender = oprf.Sender(channel)
+    # One order serves all three tables: the asker can recognise at most one of an id's tags.
     shuffled = Stream().permutation(len(digests))
     width = tag_bytes(asked, len(digests))
 
-    tags = np.empty((HASHES, len(digests)), f"V{width}")  # A tag as one item moves faster.
+    tags = np.empty(len(digests), f"V{width}")  # A tag as one item moves faster.
     batches = _batches(digests.table_size)
     for number, ((table, bins), rows) in enumerate(zip(batches, _members(digests), strict=True)):
         sender.next_batch(bins.stop - bins.start)
         instances = digests.bins[rows, table].astype(np.int64) - bins.start
         outputs = sender.evaluate(instances, digests.inputs(rows, table))
-        tags[table, shuffled[rows]] = outputs.view(np.uint8)[:, :width].view(tags.dtype)[:, 0]
-        if number + _WINDOW < len(batches):
+        tags[shuffled[rows]] = outputs.view(np.uint8)[:, :width].view(tags.dtype)[:, 0]
+        if bins.stop == digests.table_size:
+            for piece in _pieces(len(tags)):
+                channel.send("psi/tags", tags[piece].view(np.uint8).reshape(-1, width))
+        elif number + _WINDOW < len(batches):
             channel.send("psi/ready", _READY)
 
-    for table, part in _batches(len(digests)):
-        channel.send("psi/tags", tags[table, part].view(np.uint8).reshape(-1, width))
 
-
-def _batches(size: int) -> list[tuple[int, slice]]:
-    """Each table in turn, cut into pieces of range(size)."""
-    return [(table, piece) for table in range(HASHES) for piece in _pieces(size)]
+def _batches(table_size: int) -> list[tuple[int, slice]]:
+    return [(table, bins) for table in range(HASHES) for bins in _pieces(table_size)]
 
 
 def _pieces(size: int) -> list[slice]:
@@ -94,17 +104,15 @@ def _members(digests: Digests) -> Iterator[Integers]:
             yield rows[start:stop]
 
 
-def _match(channel: Channel, answered: int, asked: int, tables: Indices, own_tags: Words) -> Flags:
-    width = tag_bytes(asked, answered)
-    found = np.zeros(asked, np.bool_)
-    for rows, outputs in zip(tables, own_tags, strict=True):
-        filled = np.flatnonzero(rows != EMPTY)
-        lookup = Lookup(_pad(outputs.take(filled, axis=0).view(np.uint8)[:, :width]))
-        for piece in _pieces(answered):
-            tags = channel.receive("psi/tags", np.uint8, (piece.stop - piece.start, width))
-            positions = lookup.find(_pad(tags))
-            found[rows[filled[positions[positions != ABSENT]]]] = True
-    return found
+def _match(channel: Channel, answered: int, rows: Indices, own_tags: Words, found: Flags) -> None:
+    """Receive one table's tags, and mark as found the rows in the bins that they match."""
+    width = tag_bytes(len(found), answered)
+    filled = np.flatnonzero(rows != EMPTY)
+    lookup = Lookup(_pad(own_tags.take(filled, axis=0).view(np.uint8)[:, :width]))
+    for piece in _pieces(answered):
+        tags = channel.receive("psi/tags", np.uint8, (piece.stop - piece.start, width))
+        positions = lookup.find(_pad(tags))
+        found[rows[filled[positions[positions != ABSENT]]]] = True
 
 
 def _pad(tags: Octets) -> Words:
