@@ -23,13 +23,15 @@ def find_edges(values: Reals, n_bins: int, least: int) -> list[float]:
     that fills much of a column cannot be halved, so it costs one bin and the rest get the others.
     """
     largest = np.finfo(np.float64).max
-    ordered = np.sort(values).clip(-largest, largest)
-    steps = np.flatnonzero(ordered[1:] != ordered[:-1]) + 1  # Where a bin may start.
+    ordered = np.sort(values)
+    ordered.clip(-largest, largest, out=ordered)
     queue: list[tuple[float, int, int, int]] = []
 
     def consider(start: int, stop: int) -> None:
-        middle = int(steps.searchsorted((start + stop + 1) // 2))
-        near = steps[max(middle - 1, 0) : middle + 1].tolist()
+        if stop - start < 2 * least:
+            return
+        median = ordered[(start + stop) // 2]  # Its ties stay together: cut before or after them.
+        near = int(ordered.searchsorted(median)), int(ordered.searchsorted(median, "right"))
         allowed = [cut for cut in near if start + least <= cut <= stop - least]
         if allowed:
             cut = min(allowed, key=lambda cut: abs(2 * cut - start - stop))

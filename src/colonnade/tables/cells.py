@@ -1,5 +1,6 @@
 """Read a column as numbers, dates or booleans, and settle what its spelling leaves open."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -14,7 +15,13 @@ from colonnade.tables.table import Table
 from colonnade.tables.text import MISSING_WORDS, as_text, plain
 
 _SAMPLE = 200  # Cells of each other column that are asked how the file spells things.
-_TRUTHS = {"false": 0.0, "true": 1.0}
+_DECIMAL = re.compile(  # A mark that cannot be separating thousands.
+    r"[.,](?:\d\d?[ eE]|\d{4}|\d{3}[eE])|(?:(?<!\d)0?|\d{4})[.,]\d"
+)
+_TRUTHS = {
+    **dict.fromkeys(["false", "no", "0", "0.0"], 0.0),
+    **dict.fromkeys(["true", "yes", "1", "1.0"], 1.0),
+}
 
 
 class Spelling(msgspec.Struct, frozen=True):
@@ -75,25 +82,26 @@ class CellReader:
 
     def __post_init__(self) -> None:
         self.spelling = Spelling(self.table.separator, {}, {})
-        self._proofs: dict[_Question, dict[str, str]] = {}
+        self._clues: dict[_Question, tuple[set[str], bool]] = {}
 
     def numbers(self, name: str) -> Parsed:
         cells = self.table.column(name)
         if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
             return Parsed(cells.cast(pl.Float64).to_numpy(), np.empty(0, np.int64))
-        text = as_text(self.table, name)
-        return self._plain_numbers(name, text) or self._spelled(name, text, _MARK)
+        return self.plain_numbers(name) or self._spelled(name, as_text(self.table, name), _MARK)
 
     def dates(self, name: str) -> Parsed:
         cells = self.table.column(name)
         if cells.dtype.is_temporal():
             return Parsed(dates.from_typed(cells), np.empty(0, np.int64))
-        return self._spelled(name, as_text(self.table, name), _ORDER)
+        text = as_text(self.table, name)
+        if (seconds := dates.read_iso(text)) is not None:
+            return Parsed(seconds, np.empty(0, np.int64))
+        return self._spelled(name, text, _ORDER)
 
     def booleans(self, name: str) -> Parsed:
         text = plain(as_text(self.table, name))
-        words = _TRUTHS | {"0": 0.0, "1": 1.0, "0.0": 0.0, "1.0": 1.0, "no": 0.0, "yes": 1.0}
-        values = text.replace_strict(words, default=None, return_dtype=pl.Float64).to_numpy()
+        values = text.replace_strict(_TRUTHS, default=None, return_dtype=pl.Float64).to_numpy()
         return Parsed(values, np.flatnonzero(np.isnan(values) & ~_missing(text)))
 
     def require(self, name: str, parsed: Parsed, expected: str, advice: str) -> Reals:
@@ -104,19 +112,25 @@ class CellReader:
             raise self.table.error(cause, column=cells.name, rows=parsed.misfits)
         return parsed.values
 
-    def _plain_numbers(self, name: str, text: pl.Series) -> Parsed | None:
-        """The usual case at full speed: numbers as programs write them, and blanks."""
-        values = text.cast(pl.Float64, strict=False)
+    def plain_numbers(self, name: str) -> Parsed | None:
+        """The usual case at full speed, or None unless all cells are bare numbers or blanks."""
+        text = as_text(self.table, name)
+        head = " ".join(filter(None, text.head(_SAMPLE).to_list())) + " "
+        mark = numbers.COMMA if "," in head else numbers.POINT
+        pointed = text if mark == numbers.POINT else text.str.replace(",", ".", literal=True)
+        values = pointed.cast(pl.Float64, strict=False)
         if values.null_count() > text.null_count():
-            others = text.filter(values.is_null()).unique()
-            if not _missing(plain(others)).all():
+            others = text.filter(values.is_null()).drop_nulls()
+            if not {other.strip().lower() for other in others.unique()} <= MISSING_WORDS:
                 return None
-        # One point that cannot separate thousands settles the column.
-        proof = r"\.(?:[0-9]{1,2}|[0-9]{4,})(?:[eE]|$)|^-?(?:0|[0-9]{4,})?\.[0-9]"
-        if text.head(_SAMPLE).str.contains(proof).any():
-            self.spelling.decimal_marks[name] = numbers.POINT
+        if mark == numbers.POINT and _DECIMAL.search(head):
+            self.spelling.decimal_marks[name] = mark
         elif text.str.contains(".", literal=True).any():
             return None
+        elif mark == numbers.COMMA:
+            if not _DECIMAL.search(head):
+                return None
+            self.spelling.decimal_marks[name] = mark
         return Parsed(values.to_numpy(), np.empty(0, np.int64))
 
     def _spelled(self, name: str, text: pl.Series, question: _Question) -> Parsed:
@@ -144,41 +158,41 @@ class CellReader:
 
     def _settle(self, name: str, question: _Question) -> str | None:
         """The convention for a column that fits both, from the rest of the file or training."""
-        proven = self._proven(question)
-        trained = self._choices(self.trained, question)
-        agrees = all(
-            proven.get(self.table.find(column), choice) == choice
-            for column, choice in trained.items()
-        )
+        if question not in self._clues:
+            self._clues[question] = self._find_clues(question)
+        shown, as_trained = self._clues[question]
+        trained = self._choices(self.trained, question) if as_trained else {}
         same_export = question is _ORDER or self.trained.separator == self.table.separator
-        if name in trained and agrees and same_export:
+        if same_export and name in trained:
             return trained[name]
-        if len(shown := set(proven.values())) == 1:
-            return shown.pop()
+        for choices in (shown, set(trained.values()) if same_export else set()):
+            if len(choices) == 1:
+                return min(choices)
         if question is _MARK and self.table.separator != ";":
             # Where the comma is a decimal mark, spreadsheets separate with semicolons.
             has_comma = as_text(self.table, name).str.contains(",", literal=True).any()
             if self.table.separator == "," or not has_comma:
                 return numbers.POINT
-        return trained.get(name) if agrees else None
+        return trained.get(name)
 
-    def _proven(self, question: _Question) -> dict[str, str]:
-        """The columns whose first cells fit one convention only."""
-        if question not in self._proofs:
-            sample = self.table.frame.head(_SAMPLE).select(pl.col(pl.String))
-            stacked = plain(pl.concat([pl.Series(dtype=pl.String), *sample.iter_columns()]))
-            blank = _missing(stacked).reshape(sample.width, sample.height)
-            fits = {
-                choice: ~np.isnan(read).reshape(blank.shape)
-                for choice, read in question.readings(stacked).items()
-            }
-            proofs = self._proofs[question] = {}
-            for index, name in enumerate(sample.columns):
-                choice = _better_fit({choice: fit[index] for choice, fit in fits.items()})
-                if choice is not None and (fits[choice][index] | blank[index]).all():
-                    proofs[name] = choice
-        return self._proofs[question]
+    def _find_clues(self, question: _Question) -> tuple[set[str], bool]:
+        """The conventions that some column's first cells need, and whether all are as trained."""
+        sample = self.table.frame.head(_SAMPLE).select(pl.col(pl.String))
+        stacked = plain(pl.concat([pl.Series(dtype=pl.String), *sample.iter_columns()]))
+        blank = _missing(stacked).reshape(sample.width, sample.height)
+        fits = {
+            choice: ~np.isnan(read).reshape(blank.shape)
+            for choice, read in question.readings(stacked).items()
+        }
+        proven = {}
+        for index, name in enumerate(sample.columns):
+            choice = _better_fit({choice: fit[index] for choice, fit in fits.items()})
+            if choice is not None and (fits[choice][index] | blank[index]).all():
+                proven[name] = choice
+        trained = self._choices(self.trained, question).items()
+        agree = all(proven.get(self.table.find(name), was) == was for name, was in trained)
+        return set(proven.values()), agree
 
 
 def _missing(text: pl.Series) -> Flags:
-    return text.is_in(MISSING_WORDS).fill_null(True).to_numpy()
+    return text.is_in(list(MISSING_WORDS)).fill_null(True).to_numpy()

@@ -68,6 +68,8 @@ def fit_ordered(
     name: str, kind: Kind, column: Reals, rows: Integers, bins: int, codes: Sequence[float]
 ) -> Column:
     """Bin the given rows of a column of numbers, dates or booleans."""
+    if np.isnan(column).all():  # Its kind is unknown, and categories accept any later cell.
+        return Column(name, Kind.CATEGORY, note=_why_unused(0, 0))
     remark = ""
     if kind is Kind.NUMBER and _counts_rows(column):
         remark = "numbers the rows like an id"
@@ -112,12 +114,11 @@ def fit_ordered(
 
 
 def _counts_rows(values: Reals) -> bool:
-    if len(values) < 20 or not np.isfinite(values).all():
-        return False
     low = values.min()
     return bool(
-        values.max() == low + len(values) - 1
+        len(values) >= 20
         and low.is_integer()
+        and values.max() == low + len(values) - 1
         and (np.sort(values) == low + np.arange(len(values))).all()
     )
 
@@ -152,6 +153,8 @@ def fit_categories(name: str, column: pl.Series, rows: Integers, bins: int, rema
 
 
 def _code_width(keys: pl.Series) -> int:
+    if not keys.str.starts_with("0").any():
+        return 0
     codes = keys.filter(keys.str.contains("^[0-9]+$"))
     widths = codes.str.len_bytes().unique()
     return int(widths[0]) if len(widths) == 1 and codes.str.contains("^0.").any() else 0

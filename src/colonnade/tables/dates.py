@@ -1,10 +1,14 @@
 """Dates and times as people spell them, as seconds since 1970 in UTC."""
 
+import re
+
+import numpy as np
 import polars as pl
 
 from colonnade.arrays import Reals
 
 DAY_FIRST, MONTH_FIRST = "day first", "month first"
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d:\d\d(?:\.\d+)?(Z?))?")
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _MONTH_NUMBERS = {
     **{name: number for number, name in enumerate(_MONTHS, 1)},
@@ -69,10 +73,26 @@ def _since_midnight() -> pl.Expr:
     return (hour - east) * 3600 + (minute - more) * 60 + second
 
 
+def read_iso(text: pl.Series) -> Reals | None:
+    """The usual case at full speed, or None unless every cell has one ISO 8601 form."""
+    first = text.drop_nulls().first()
+    if not (shape := _ISO.fullmatch(str(first))):
+        return None
+    form = "%Y-%m-%d" + (f"{shape[1]}%H:%M:%S%.f{shape[2]}" if shape[1] else "")
+    times = text.str.to_datetime(form, time_unit="us", strict=False, cache=not shape[1])
+    # The parser would take 01-02-24 for a day in the year 1.
+    if times.null_count() > text.null_count() or (times.dt.year() < 100).any():
+        return None
+    return from_typed(times)
+
+
 def from_typed(cells: pl.Series) -> Reals:
     """A column of dates, times or durations as seconds."""
     if cells.dtype == pl.Time:
-        return cells.cast(pl.Int64).to_numpy() / 1e9
-    if cells.dtype == pl.Duration:
-        return cells.dt.total_microseconds().to_numpy() / 1e6
-    return cells.dt.epoch("us").to_numpy() / 1e6
+        micros = cells.cast(pl.Int64) // 1000
+    elif cells.dtype == pl.Duration:
+        micros = cells.dt.total_microseconds()
+    else:
+        micros = cells.dt.epoch("us")
+    seconds: Reals = micros.cast(pl.Float64).to_numpy() / 1e6
+    return seconds

@@ -32,8 +32,8 @@ def read_delimited(path: Path, party: str) -> Table:
     try:
         with path.open(encoding="utf-8-sig") as text:
             layout = _find_layout(list(islice(text, SAMPLE_ROWS)))
-            line_feeds_only = "\r" not in _line_ends(text.newlines)
-        frame = _read_fast(path, layout) if line_feeds_only and not layout.spaced else None
+            polars_can_split = text.newlines in ("\n", "\r\n", ("\n", "\r\n"))
+        frame = _read_fast(path, layout) if polars_can_split and not layout.spaced else None
         if frame is None:
             frame = _read_by_row(path, layout, party)
     except UnicodeDecodeError:
@@ -45,10 +45,6 @@ def read_delimited(path: Path, party: str) -> Table:
     header = [name.strip().strip('"') for name in layout.header] if layout.spaced else layout.header
     grid = Table(party, path.name, frame, "text", layout.separator)
     return tidy(grid, header, layout.lines_above + 1)
-
-
-def _line_ends(seen: str | tuple[str, ...] | None) -> tuple[str | None, ...]:
-    return seen if isinstance(seen, tuple) else (seen,)
 
 
 def _find_layout(lines: list[str]) -> _Layout:
@@ -63,14 +59,14 @@ def _find_layout(lines: list[str]) -> _Layout:
 
 
 def _regularity(lines: list[str], separator: str) -> tuple[int, bool]:
-    """How many lines this separator cuts into the same number of fields, and whether it cuts."""
+    """How many lines this separator cuts into the same number of fields, then a tie-breaker."""
     rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     widths = [len(row) for row in rows if any(cell.strip() for cell in row)]
-    usual = Counter(width for width in widths if width > 1).most_common(1)
-    if not usual:
+    cut = Counter(width for width in widths if width > 1)
+    if not cut or 3 * cut.total() <= len(widths):  # Perhaps a single column.
         return 0, separator == ","
     # Lines that it cuts at all count too, for exports that leave off empty cells at the end.
-    return usual[0][1] + 2 * sum(width > 1 for width in widths), True
+    return max(cut.values()) + 2 * cut.total(), True
 
 
 def _schema(layout: _Layout) -> dict[str, pl.DataType]:

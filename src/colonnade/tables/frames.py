@@ -55,7 +55,8 @@ def _from_pandas_column(cells: Any) -> pl.Series:
             pass
     # Objects may be of mixed types. As text they are typed like the cells of a file.
     pairs = zip(cells.astype(object), cells.isna(), strict=True)
-    return pl.Series([None if blank else _spell(cell) for cell, blank in pairs], dtype=pl.String)
+    text = pl.Series([None if blank else _spell(cell) for cell, blank in pairs], dtype=pl.String)
+    return text.cast(pl.Categorical) if cells.dtype == "category" else text
 
 
 def _spell(cell: object) -> str:

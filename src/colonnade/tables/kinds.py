@@ -1,5 +1,6 @@
 """Decide what a column holds, from all of its cells and none of the labels."""
 
+import re
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -9,9 +10,10 @@ import polars as pl
 from colonnade.arrays import Reals
 from colonnade.tables import dates, numbers
 from colonnade.tables.cells import CellReader, Parsed
-from colonnade.tables.text import MISSING_WORDS, as_text, plain
+from colonnade.tables.text import MISSING_WORDS, as_text
 
-_SAMPLE = 256
+_SAMPLE = 128
+_FIGURE = re.compile(r"\d|inf|∞")
 _FEW_VALUES = 20  # With no more than this, as in 0, 1, 2, 3+, categories lose little.
 _STRAY_SHARE = 0.1  # Text rarer than this, among many different values, is a slip.
 
@@ -37,37 +39,49 @@ def infer(reader: CellReader, name: str) -> Typed:
         return Typed(Kind.NUMBER, reader.numbers(name).values)
     if cells.dtype.is_temporal():
         return Typed(Kind.DATE, reader.dates(name).values)
+    if cells.dtype in (pl.Categorical, pl.Enum):
+        return Typed(Kind.CATEGORY)
 
     text = as_text(reader.table, name)
-    sample = text.drop_nulls()
-    sample = sample.gather_every(max(1, len(sample) // _SAMPLE))
-    if sample.cast(pl.Float64, strict=False).has_nulls():
-        sample = plain(sample)
-        sample = sample.filter(~sample.is_in(MISSING_WORDS))
-        if sample.is_empty():  # A sparse column: look at all of it.
-            sample = plain(text.unique(maintain_order=True))
-            sample = sample.filter(~sample.is_in(MISSING_WORDS)).head(_SAMPLE)
-        if len(sample) and sample.is_in(["true", "false"]).all():
-            truths = reader.booleans(name)
-            return Typed(Kind.CATEGORY) if len(truths.misfits) else Typed(Kind.BOOLEAN, truths[0])
-        if len(sample) and not _mostly_numbers(sample):
-            if not _mostly_dates(sample):
-                return Typed(Kind.CATEGORY)
-            return _unless_mixed(reader, name, Kind.DATE, reader.dates(name))
-    if text.str.contains(r"^\s*0[0-9]+\s*$").any():  # Codes, such as 007 or a postcode.
+    sample = _sample(text)
+    if sample and set(sample) <= {"true", "false"}:
+        values, misfits = reader.booleans(name)
+        return Typed(Kind.CATEGORY) if len(misfits) else Typed(Kind.BOOLEAN, values)
+    if 2 * sum(bool(_FIGURE.search(cell)) for cell in sample) < len(sample):
         return Typed(Kind.CATEGORY)
-    return _unless_mixed(reader, name, Kind.NUMBER, reader.numbers(name))
+    parsed = reader.plain_numbers(name)
+    if parsed is None and not _mostly_numbers(sample):
+        if not _mostly_dates(sample):
+            return Typed(Kind.CATEGORY)
+        return _unless_mixed(reader, name, Kind.DATE, reader.dates(name))
+    whole = text if parsed is None else text.filter(parsed.values == np.floor(parsed.values))
+    if whole.str.contains(r"^\s*0[0-9]+\s*$").any():  # Codes, such as 007 or a postcode.
+        return Typed(Kind.CATEGORY)
+    return _unless_mixed(reader, name, Kind.NUMBER, parsed or reader.numbers(name))
 
 
-def _mostly_numbers(sample: pl.Series) -> bool:
-    bare = numbers.bare(sample)
+def _sample(text: pl.Series) -> list[str]:
+    """Filled cells from all over a column. They choose which readings are worth trying."""
+
+    def filled(cells: pl.Series) -> list[str]:
+        folded = (cell.strip().lower() for cell in cells.to_list() if cell)
+        return [cell for cell in folded if cell not in MISSING_WORDS]
+
+    sample = filled(text.gather_every(max(1, len(text) // _SAMPLE)))
+    if len(sample) < _SAMPLE // 4:
+        return filled(text.unique(maintain_order=True).head(_SAMPLE))
+    return sample
+
+
+def _mostly_numbers(sample: list[str]) -> bool:
+    bare = numbers.bare(pl.Series(sample, dtype=pl.String))
     point, comma = numbers.read_as(bare, numbers.POINT), numbers.read_as(bare, numbers.COMMA)
-    return bool((np.isnan(point) & np.isnan(comma)).mean() < 0.5)
+    return bool(2 * (np.isnan(point) & np.isnan(comma)).sum() <= len(sample))
 
 
-def _mostly_dates(sample: pl.Series) -> bool:
-    return bool(sample.str.contains("[0-9]").any()) and any(
-        np.isnan(dates.read_as(sample, order)).mean() < 0.5
+def _mostly_dates(sample: list[str]) -> bool:
+    return any(
+        np.isnan(dates.read_as(pl.Series(sample), order)).mean() < 0.5
         for order in (dates.DAY_FIRST, dates.MONTH_FIRST)
     )
 

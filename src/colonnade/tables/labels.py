@@ -33,8 +33,11 @@ def read_labels(
     task = None if task is None else Task(task)
     reader = CellReader(table)
     parsed = reader.numbers(name)
-    if task is Task.REGRESSION or (task is None and has_strays(parsed)):
+    if task is Task.REGRESSION:
         reader.require(name, parsed, "a number", _CORRECT)
+    elif task is None and (has_strays(parsed) or len(parsed.misfits) <= 0.02 * table.height):
+        advice = f"{_CORRECT} If it is a class, name the task."
+        reader.require(name, parsed, "a number like the other labels", advice)
     numeric = not len(parsed.misfits)
     if numeric:
         _require_filled(table, name, "label", np.isnan(parsed.values))

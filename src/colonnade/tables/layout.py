@@ -34,7 +34,7 @@ def find_header(rows: Sequence[Sequence[str]]) -> int:
     if not wide:
         return 0
     first = wide[0]
-    if beside_row_numbers(first) and len(set(filled[first])) == width - 1:
+    if len(set(filled[first])) + beside_row_numbers(first) >= width:
         return first
     # Export details, or names for groups of columns, are narrower than the header below them.
     for index in wide[1:]:

@@ -5,11 +5,11 @@ import polars as pl
 from colonnade.tables.table import Table
 
 # What programs write for a missing value. They are blanks only among numbers, dates or booleans.
-MISSING_WORDS = [
+MISSING_WORDS = {
     *("", "na", "n/a", "n.a.", "nan", "-nan", "nat", "<na>", "null", "none", "missing", "\\n"),
     *("-", "--", "\N{EN DASH}", "\N{EM DASH}", "?", "."),
     *("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#nv"),
-]
+}
 
 
 def as_text(table: Table, name: str) -> pl.Series:
