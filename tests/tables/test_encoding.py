@@ -176,3 +176,9 @@ def test_a_later_file_may_be_spelled_another_way(saved):
 def test_bins_out_of_range(bins):
     with pytest.raises(InputError, match="from 2 to 255"):
         fit(table(x=[1]), bins)
+
+
+def test_names_that_polars_would_take_for_patterns(saved):
+    source = saved("*,^a$,key,count\n" + "1 %,x,a,01/13/2024\n2 %,y,b,01/14/2024\n" * 10)
+    assert encode(fit(source), source)[:, :2].tolist() == [[0, 1]] * 4
+    assert source.place([0, 1]) == "lines 2, 3"

@@ -123,6 +123,7 @@ def test_workbook_keeps_types_digits_and_text(tmp_path):
     path = tmp_path / "bank.XLSX"
     with xlsxwriter.Workbook(path, {"default_date_format": "dd/mm/yyyy"}) as book:
         book.add_worksheet("empty")
+        book.add_worksheet("cover").write("A1", "Exported on Monday")
         sheet = book.add_worksheet("data")
         sheet.write("B2", "Customers")
         sheet.write_row("B4", ["id", "rate", "country", "joined", "member", 2024, "card"])
@@ -134,7 +135,7 @@ def test_workbook_keeps_types_digits_and_text(tmp_path):
         ("007", 1.25e-11, "NA", dt.datetime(2024, 2, 1), True, "5", 1),
         ("12345678901", 0.5, "NA", dt.datetime(2024, 3, 1), False, "x", 2e15),
     ]
-    with pytest.raises(InputError, match=r"row 7: .* lost digits"):
+    with pytest.raises(InputError, match=r"sheet 'data'.* row 7: .* lost digits"):
         read_ids(table, ["card"])
 
 

@@ -93,7 +93,7 @@ class CellReader:
     def dates(self, name: str) -> Parsed:
         cells = self.table.column(name)
         if cells.dtype.is_temporal():
-            return Parsed(dates.from_typed(cells), np.empty(0, np.int64))
+            return Parsed(dates.from_typed(cells.alias("")), np.empty(0, np.int64))
         text = as_text(self.table, name)
         if (seconds := dates.read_iso(text)) is not None:
             return Parsed(seconds, np.empty(0, np.int64))
@@ -109,7 +109,7 @@ class CellReader:
         if len(parsed.misfits):
             cells = as_text(self.table, name)
             cause = f"{cells[int(parsed.misfits[0])][:60]!r} is not {expected}. {advice}"
-            raise self.table.error(cause, column=cells.name, rows=parsed.misfits)
+            raise self.table.error(cause, column=self.table.find(name), rows=parsed.misfits)
         return parsed.values
 
     def plain_numbers(self, name: str) -> Parsed | None:
@@ -145,7 +145,7 @@ class CellReader:
             if choice is None:
                 row = int(np.argmax(((first != second) & ~np.isnan(first))[index]))
                 cause = f"{text[row]!r} {question.doubt}"
-                raise self.table.error(cause, column=text.name, rows=[row])
+                raise self.table.error(cause, column=self.table.find(name), rows=[row])
         if choice is not None:
             self._choices(self.spelling, question)[name] = choice
         values = first if choice is None else readings[choice]

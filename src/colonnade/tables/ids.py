@@ -48,17 +48,17 @@ def read_ids(table: Table, columns: Sequence[str], *, unique: bool = True) -> Id
     names = [table.find(name) for name in columns]
     if not names or len(set(names)) < len(names):
         raise table.error("name at least one id column, and each only once.")
-    typed = pl.DataFrame([_read_id_column(table, name) for name in names])
-    keys = typed.to_series() if len(names) == 1 else _join(typed)
+    typed = pl.DataFrame([_read_id_column(table, name).alias(name) for name in names])
+    keys = typed.to_series().alias("key") if len(names) == 1 else _join(typed)
     # Hashes are quicker to count than strings. Equal ones send us to look properly.
     if unique and not np.diff(np.sort(keys.hash().to_numpy())).all():
         _require_unique(table, typed, keys)
-    return Ids(keys.alias("key"), typed)
+    return Ids(keys, typed)
 
 
 def _join(typed: pl.DataFrame) -> pl.Series:
     escaped = pl.all().str.replace_many([_ESCAPE, _JOIN], [_ESCAPE + "0", _ESCAPE + "1"])
-    return typed.select(pl.concat_str(escaped, separator=_JOIN)).to_series()
+    return typed.select(key=pl.concat_str(escaped, separator=_JOIN)).to_series()
 
 
 def _read_id_column(table: Table, name: str) -> pl.Series:

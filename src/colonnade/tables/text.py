@@ -14,7 +14,7 @@ MISSING_WORDS = {
 
 def as_text(table: Table, name: str) -> pl.Series:
     """A column as a person would type it: 7.0 is 7, and midnight is no part of a date."""
-    cells = table.column(name)
+    cells = table.column(name).alias("")  # Polars would take a name like ^a$ for a pattern.
     dtype = cells.dtype
     if dtype == pl.String:
         return cells
@@ -36,7 +36,7 @@ def as_text(table: Table, name: str) -> pl.Series:
     raise table.error(
         f"its cells are of type {dtype}, not numbers, text, dates or booleans. "
         "Convert the column or leave it out.",
-        column=cells.name,
+        column=table.find(name),
     )
 
 
