@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import msgspec
 
-from colonnade.arrays import Flags, Reals
+from colonnade.arrays import Flags, Integers, Reals
 from colonnade.errors import InputError
 from colonnade.mpc.disclosure import Protection
 from colonnade.tables.task import Task
@@ -66,3 +66,5 @@ class Targets:
     weights: Reals  # Relative: they are rescaled to a mean of one.
     held_out: Flags
     seed: int
+    # Each row's rank in the caller's table, so that sampling does not follow the link's order.
+    ranks: Integers | None = None

@@ -1,0 +1,64 @@
+"""Single machine operations that Numba has no spelling for. Call them only inside kernels."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+_WORD = ir.IntType(64)
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, at: Any, of: Any) -> Any:
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [at]), of.as_pointer())
+
+
+def _load_word(_: Any, octets: Any, at: Any) -> Any:
+    """The eight bytes at any byte offset of a contiguous array."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, octets, args[0], args[1], _WORD), align=1)
+
+    return types.uint64(octets, types.intp), emit
+
+
+def _store_word(_: Any, octets: Any, at: Any, word: Any) -> Any:
+    """Write eight bytes at any byte offset of a contiguous array."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        builder.store(args[2], _address(context, builder, octets, args[0], args[1], _WORD), align=1)
+        return context.get_dummy_value()
+
+    return types.void(octets, types.intp, types.uint64), emit
+
+
+def _vector_add(lanes: int) -> Any:
+    """target.flat[to : to + lanes] += source.flat[at : at + lanes] for words, as one operation."""
+
+    def add(_: Any, target: Any, to: Any, source: Any, at: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            vector = ir.VectorType(_WORD, lanes)
+            sums = _address(context, builder, target, args[0], args[1], vector)
+            terms = _address(context, builder, source, args[2], args[3], vector)
+            total = builder.add(builder.load(sums, align=8), builder.load(terms, align=8))
+            builder.store(total, sums, align=8)
+            return context.get_dummy_value()
+
+        return types.void(target, types.intp, source, types.intp), emit
+
+    return add
+
+
+def _count_ones(_: Any, word: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.ctpop(args[0])
+
+    return types.int64(types.uint64), emit
+
+
+load_word = intrinsic(_load_word)
+store_word = intrinsic(_store_word)
+add_two = intrinsic(_vector_add(2))
+add_eight = intrinsic(_vector_add(8))
+count_ones = intrinsic(_count_ones)

@@ -1,0 +1,128 @@
+"""Training: the loop over rounds, for every protection."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import msgspec
+import numpy as np
+
+from colonnade.arrays import Integers, Octets, Reals
+from colonnade.errors import InputError
+from colonnade.models.trees.ensemble import Ensemble, Trees
+from colonnade.models.trees.ground import Ground
+from colonnade.models.trees.grower import Growth, grow
+from colonnade.models.trees.labels_only import LabelsOnly
+from colonnade.models.trees.objective import margin_bound
+from colonnade.models.trees.plan import Plan, Targets
+from colonnade.models.trees.sealed import Sealed
+from colonnade.mpc.disclosure import Protection
+from colonnade.mpc.session import Session
+from colonnade.tables.encoding import Encoding
+
+
+class Method(Protocol):
+    """A protection's way of keeping margins and gradients. Every party has one."""
+
+    def start_round(self) -> None:
+        """Compute gradients from the margins."""
+
+    def plant(self, outputs: slice, sample: list[Integers], public: np.random.Generator) -> Growth:
+        """Begin the trees for some outputs, on each party's sampled columns."""
+
+    def add(self, growth: Any, outputs: slice, trees: Trees) -> None:
+        """Add the trees that `growth` became to the margins."""
+
+    def remove(self, trees: Trees) -> None:
+        """Take whole rounds out of the margins again."""
+
+    def should_stop(self) -> bool:
+        """Whether the best holdout loss is `early_stopping` rounds old. All parties learn this."""
+
+    def held_out_margins(self) -> Reals | None:
+        """(outputs, held-out records), for the label holder."""
+
+
+@dataclass(frozen=True)
+class Trained:
+    ensemble: Ensemble
+    held_out_margins: Reals | None  # (held-out rows, outputs), at the label holder.
+    splits_by_party: list[int]
+
+
+def _boost(method: Method, ground: Ground, on_round: Callable[[int], None] | None) -> Trees:
+    settings, grown = ground.settings, []
+    for done in range(settings.trees):
+        public = np.random.default_rng(done)  # Every party draws the same; it hides nothing.
+        sample = ground.sample_columns(public)
+        method.start_round()
+        for outputs in ground.batches:
+            growth = method.plant(outputs, sample, public)
+            grown.append(grow(growth, outputs.stop - outputs.start, settings.depth))
+            method.add(growth, outputs, grown[-1])
+        if on_round is not None:
+            on_round(done + 1)
+        if settings.early_stopping and ground.plan.scores_holdout and method.should_stop():
+            trees, spent = Trees.join(grown), settings.early_stopping * ground.plan.outputs
+            method.remove(trees[-spent:])
+            return trees[:-spent]
+    return Trees.join(grown)
+
+
+def _ensemble(ground: Ground, trees: Trees) -> Ensemble:
+    plan, objective = ground.plan, ground.objective
+    leaves = trees.leaves.tolist() if trees.leaves.size else []
+    sealed = plan.protection is Protection.SEALED
+    ensemble = Ensemble(
+        plan.protection,
+        plan.outputs,
+        plan.settings.bins,
+        margin_bound(plan, ground.records),
+        trees.owners.tolist(),
+        trees.rules.reshape(len(trees), -1).tolist(),
+        leaves=[] if sealed else leaves,
+        leaf_shares=leaves if sealed else [],
+    )
+    if objective is None:
+        return ensemble
+    base, offset, unit = objective.base.tolist(), objective.offset, objective.unit
+    return msgspec.structs.replace(ensemble, base=base, offset=offset, unit=unit)
+
+
+def train(
+    session: Session,
+    plan: Plan,
+    encoding: Encoding,
+    codes: Octets,
+    targets: Targets | None,
+    on_round: Callable[[int], None] | None = None,
+) -> Trained:
+    """Every party runs this on its linked rows, in the link's order. Only one has targets."""
+    ground = Ground(session, plan, encoding.candidates(), codes, targets)
+    if session.partners and not sum(ground.columns):
+        raise InputError("No party has a column to learn from.")
+    method: Method = Sealed(ground) if plan.protection is Protection.SEALED else LabelsOnly(ground)
+    trees = _boost(method, ground, on_round)
+    ensemble, margins = _ensemble(ground, trees), None
+    if plan.scores_holdout:
+        margins = method.held_out_margins()
+    elif targets is not None:
+        margins = np.empty((plan.outputs, 0))
+    if margins is not None:
+        margins = ensemble.offset + ensemble.unit * margins.T
+    splits = np.bincount(trees.owners.ravel(), minlength=len(session.names))
+    if plan.protection is Protection.LABELS_ONLY and targets is not None:
+        splits[0] = trees.rules.any(axis=2).sum()  # Nodes that did not split are nobody's.
+    return Trained(ensemble, margins, splits.tolist())
+
+
+def train_alone(
+    plan: Plan,
+    encoding: Encoding,
+    codes: Octets,
+    targets: Targets,
+    on_round: Callable[[int], None] | None = None,
+) -> Trained:
+    """The same trees on one party's own columns, in the clear."""
+    plan = msgspec.structs.replace(plan, protection=Protection.LABELS_ONLY)
+    return train(Session.alone(), plan, encoding, codes, targets, on_round)

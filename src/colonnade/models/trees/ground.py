@@ -1,0 +1,64 @@
+"""What one party brings to a training run, and the public layout that all parties derive alike."""
+
+from functools import cached_property
+
+import numpy as np
+
+from colonnade.arrays import Integers, Octets
+from colonnade.models.trees.candidates import Candidates
+from colonnade.models.trees.objective import Objective
+from colonnade.models.trees.plan import Plan, Targets
+from colonnade.mpc.disclosure import Disclosure
+from colonnade.mpc.private_product import DEGREE
+from colonnade.mpc.session import Private, Session
+
+MAX_COLUMNS = 20_000
+_SHARD_RECORDS = 1 << 17
+_CELLS = 1 << 23  # Of nodes times records, or times candidates, in trees that grow together.
+
+
+def spans(count: int, size: int) -> list[slice]:
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+class Ground:
+    """All parties learn each other's number of columns here, and nothing else."""
+
+    def __init__(
+        self, session: Session, plan: Plan, ranges: Integers, codes: Octets, targets: Targets | None
+    ) -> None:
+        self.session, self.plan, self.settings = session, plan, plan.settings
+        self.records = int(codes.shape[1])
+        self.objective = None if targets is None else Objective(plan, targets)
+        self.columns = [self._width(party, len(codes)) for party in range(len(session.names))]
+        # Samples name columns by place, so the places must tell the others nothing.
+        hidden = self.settings.column_sample < 1 and session.me in session.partners
+        order = session.secret_order(len(codes)) if hidden else np.arange(len(codes))
+        self.candidates = Candidates(codes, ranges, order)
+
+    def _width(self, party: int, ours: int) -> int:
+        own = np.array([ours], np.int64) if party == self.session.me else None
+        width = Private(party, own, np.int64, (1,))
+        (count,) = self.session.reveal_to_all(width, what=Disclosure.SIZES)
+        self.session.expect(0 <= count <= MAX_COLUMNS, party, "a number of columns")
+        return int(count)
+
+    @cached_property
+    def shards(self) -> list[slice]:
+        """Row-wise steps take one of these at a time, which bounds their working memory."""
+        blocks = max(1, _SHARD_RECORDS * min(4, self.plan.outputs) // self.plan.outputs // DEGREE)
+        return spans(self.records, min(_SHARD_RECORDS, blocks * DEGREE))
+
+    @cached_property
+    def batches(self) -> list[slice]:
+        """The outputs whose trees grow together."""
+        width = max(self.records, 8 * self.settings.bins * sum(self.columns), 1 << 14)
+        return spans(self.plan.outputs, max(1, (_CELLS // width) >> (self.settings.depth - 1)))
+
+    def sample_columns(self, public: np.random.Generator) -> list[Integers]:
+        """Each party's columns for one round, by place."""
+        total = sum(self.columns)
+        count = min(total, max(1, round(self.settings.column_sample * total)))
+        chosen = np.zeros(total, bool)
+        chosen[public.permutation(total)[:count]] = True
+        return [np.flatnonzero(part) for part in np.split(chosen, np.cumsum(self.columns)[:-1])]

@@ -1,0 +1,200 @@
+"""Sealed boosting: margins, gradients, histograms and leaves exist only as shares.
+
+The label holder and the first partner hold them; further partners feed in their columns. Every
+party learns each split's owner, its own splits, and when training stops. The label holder also
+learns the held-out records' rounded scores, once, from the finished model.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from colonnade.arrays import Array, Integers, Reals, Words
+from colonnade.errors import InputError
+from colonnade.models.trees import sealed_scores
+from colonnade.models.trees.candidates import RULE_FIELDS
+from colonnade.models.trees.ensemble import LEAF_SCALE, Trees
+from colonnade.models.trees.ground import Ground
+from colonnade.models.trees.grower import Splits, Sums
+from colonnade.models.trees.objective import leaf_bound, margin_bound
+from colonnade.models.trees.sealed_objective import GRADIENT_SCALE, SealedObjective, sum_bound
+from colonnade.models.trees.sealed_search import PLACE_WIDTH, best_splits
+from colonnade.mpc.comparison import is_negative
+from colonnade.mpc.disclosure import Disclosure
+from colonnade.mpc.logarithms import divide
+from colonnade.mpc.private_product import PrivateProduct
+from colonnade.mpc.products import keep, keep_rows, select
+from colonnade.mpc.session import LABEL_HOLDER
+from colonnade.mpc.shared import Shared, concatenate, low_bits, stack, width_for
+
+
+def _children(left: Shared, right: Shared) -> Shared:
+    return stack([left, right], axis=1).reshape(-1, *left.shape[1:])
+
+
+class Sealed:
+    def __init__(self, ground: Ground) -> None:
+        self.ground, session, plan = ground, ground.session, ground.plan
+        self.product = PrivateProduct(
+            session, ground.candidates.matrix, ground.columns, shared_vectors=True
+        )
+        self.sum_bound = sum_bound(plan, ground.records)
+        slack = max(plan.settings.l2, plan.settings.min_leaf_weight)
+        self.width = width_for(1.1 * (self.sum_bound + slack), GRADIENT_SCALE)
+        if self.width > self.product.width:
+            raise InputError(f"{ground.records:,} linked rows are too many for sealed training.")
+        bound = margin_bound(plan, ground.records)
+        margins = sealed_scores.zero_margins(session, plan.outputs, ground.records, bound)
+        base = None if ground.objective is None else ground.objective.base[:, None]
+        self._margins = margins.plus_private(base, 0)
+        self._gradients: list[Shared] = []
+        self._record: tuple[Shared, Shared] | None = None  # The best loss, and rounds since.
+        if session.computes:
+            self._objective = SealedObjective(session.pair(), plan, ground.records, self.width)
+
+    def _shards(self, weights: Reals | None) -> Iterator[tuple[Shared, Reals | None, Words | None]]:
+        objective = self.ground.objective
+        for records in self.ground.shards:
+            if objective is None or weights is None:
+                yield self._margins[:, records], None, None
+            else:
+                whole = self._objective.whole_weights(weights[records])
+                yield self._margins[:, records], objective.labels[:, records], whole
+
+    def start_round(self) -> None:
+        if self.ground.session.computes:
+            objective = self.ground.objective
+            shards = self._shards(None if objective is None else objective.round_weights())
+            self._gradients = [self._objective.gradients(*shard) for shard in shards]
+
+    def plant(
+        self, outputs: slice, sample: list[Integers], public: np.random.Generator
+    ) -> "SealedGrowth":
+        roots = [shard[outputs] for shard in self._gradients]
+        return SealedGrowth(self, outputs.stop - outputs.start, roots, sample, public)
+
+    def _add_leaves(self, trees: Trees, margins: Shared) -> None:
+        ground = self.ground
+        codes = ground.candidates.codes
+        sealed_scores.add_leaves(ground.session, trees, codes, ground.settings.bins, margins)
+
+    def add(self, growth: "SealedGrowth", outputs: slice, trees: Trees) -> None:
+        self._add_leaves(trees, self._margins[outputs])
+
+    def remove(self, trees: Trees) -> None:
+        self._add_leaves(Trees(trees.owners, trees.rules, -trees.leaves), self._margins)
+
+    def should_stop(self) -> bool:
+        session, objective = self.ground.session, self.ground.objective
+        stop = Shared.absent((1,), 1)
+        if session.computes:
+            pair = session.pair()
+            shards = self._shards(None if objective is None else objective.holdout_weights)
+            losses = concatenate([self._objective.loss(*shard) for shard in shards])
+            loss = losses.within(None).reshape(1, -1).sum(axis=1).within(losses.bound)
+            best, since = loss, Shared(np.zeros(1, np.uint64), pair.side, 16, 0, 0)
+            if self._record is not None:
+                better = is_negative(pair, loss - self._record[0])
+                best = select(pair, better, loss, self._record[0])
+                since = keep(pair, ~better, self._record[1].plus(1))
+            self._record = best, since
+            stop = ~is_negative(pair, since.plus(-self.ground.settings.early_stopping))
+        return bool(session.reveal_to_all(stop, what=Disclosure.STOP)[0])
+
+    def held_out_margins(self) -> Reals | None:
+        objective = self.ground.objective
+        wanted = None if objective is None else objective.held_out
+        session = self.ground.session
+        return sealed_scores.open_margins(session, self._margins, masked=True, wanted=wanted)
+
+
+class SealedGrowth:
+    """A node is a vector over all records, zero outside it, so membership is never formed."""
+
+    def __init__(
+        self,
+        method: Sealed,
+        trees: int,
+        roots: list[Shared],
+        sample: list[Integers],
+        public: np.random.Generator,
+    ) -> None:
+        self._method, self._ground, self._session = method, method.ground, method.ground.session
+        self._trees, self._sample, self._public = trees, sample, public
+        self._level = 0
+        self._nodes = self._left = roots  # By shard: (nodes, records, 2).
+        if roots:
+            words = sum(np.einsum("nrl->nl", shard.words) for shard in roots)
+            # A node's own sums, and those that set its value: its parent's, if that had no split.
+            self._totals = self._valued = roots[0].like(np.asarray(words))
+
+    def sum_left(self) -> Sums:
+        method, shards = self._method, self._ground.shards
+        vectors: list[Words | None] = [shard.words for shard in self._left]
+        vectors = vectors or [None] * len(shards)
+        groups = self._trees << max(0, self._level - 1)
+        sums = method.product.times(zip(shards, vectors, strict=True), groups, 2, method.width)
+        return {
+            party: Shared(each.words, each.side, each.width, GRADIENT_SCALE, method.sum_bound)
+            for party, each in sums.items()
+        }
+
+    def choose(self, sums: Sums) -> Splits:
+        session, settings, count = self._session, self._ground.settings, self._trees << self._level
+        owners = places = Shared.absent((count,), PLACE_WIDTH)
+        if session.computes:
+            pair = session.pair()
+            sampled = concatenate([sums[by][:, self._sample[by]] for by in sums], axis=1)
+            names = np.array([(by, place) for by in sums for place in self._sample[by]])
+            best = best_splits(pair, sampled, self._totals, names, settings, self._public)
+            owners, places = best.owners, best.places
+            right = (self._totals.within(None) - best.left).within(best.left.bound)
+            self._totals = _children(best.left, right)
+            valid, inherited = _children(best.valid, best.valid), _children(*[self._valued] * 2)
+            self._valued = select(pair, valid, self._totals, inherited)
+        opened = session.reveal_to_all(owners, what=Disclosure.SPLIT_OWNER)
+        peer = int(session.me == LABEL_HOLDER)
+        session.expect(np.isin(opened, range(len(session.names))).all(), peer, "an owner")
+        rules = np.zeros((count, RULE_FIELDS), np.int64)
+        for party in np.unique(opened):
+            owned = opened == party
+            ours = session.reveal(places[owned], to=int(party), what=Disclosure.OWN_SPLIT)
+            if ours is not None:
+                columns, ways = np.divmod(ours, 2 * settings.bins)
+                session.expect(np.isin(columns, self._sample[party]).all(), peer, "a split")
+                rules[owned] = self._ground.candidates.rules(columns, ways)
+        return Splits(opened, rules)
+
+    def divide(self, splits: Splits) -> None:
+        self._level += 1
+        session, candidates = self._session, self._ground.candidates
+        remaining = self._ground.settings.depth - self._level
+        if not remaining:
+            return  # Leaves take their sums from the winning candidates.
+        holders, self._left = sealed_scores.bit_holders(splits.owners), []
+        for at, records in enumerate(self._ground.shards):
+            bits = sealed_scores.split_bits(
+                session, splits.owners, splits.rules, candidates.codes, candidates.bins, records
+            )
+            if session.computes:
+                parents = self._nodes[at]
+                self._left.append(left := keep_rows(session.pair(), bits, holders, parents))
+                if remaining > 1:
+                    self._nodes[at] = _children(left, parents.like(parents.words - left.words))
+
+    def leaves(self) -> Array:
+        if not self._session.computes:
+            return np.empty((self._trees, 0), np.uint64)
+        ground, settings = self._ground, self._ground.settings
+        width = sealed_scores.margin_width(margin_bound(ground.plan, ground.records))
+        values = divide(
+            self._session.pair(),
+            self._valued[:, 0],
+            self._valued[:, 1].plus(settings.l2),
+            least=settings.l2,
+            factor=-settings.learning_rate,
+            most=leaf_bound(ground.plan, ground.records),
+            scale=LEAF_SCALE,
+            width=width,
+        )
+        return low_bits(values.words, width).reshape(self._trees, -1)

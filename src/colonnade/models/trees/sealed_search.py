@@ -1,0 +1,103 @@
+"""Finding each node's best split on shares. Nothing here is revealed.
+
+A split's score is XGBoost's, G_left^2 / (H_left + l2) + G_right^2 / (H_right + l2), taken in
+logarithms. A first pass scores a few ways to split every column, and keeps the best column of each
+of a few groups. A second pass scores every way to split those.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from colonnade.arrays import Integers
+from colonnade.models.trees.candidates import both_directions
+from colonnade.models.trees.plan import Settings
+from colonnade.mpc.comparison import arg_max, is_negative
+from colonnade.mpc.logarithms import LOG_SCALE, log_abs
+from colonnade.mpc.logistic import log_add_exp
+from colonnade.mpc.pair import Pair
+from colonnade.mpc.products import both, select
+from colonnade.mpc.shared import Shared, stack
+
+_KEPT_COLUMNS = 2
+_FIRST_PASS = 200  # Ways scored for a node, but at least two for each column.
+_LEAST_SUM = 2.0**-7  # Smaller sums of gradients count as this much.
+_INVALID = -62  # Logarithms of valid scores lie above -45.
+PLACE_WIDTH = 32
+
+
+@dataclass(frozen=True)
+class Winners:
+    left: Shared  # (nodes, 2)
+    valid: Shared  # (nodes,): if not, the split is a random one and must change no prediction.
+    owners: Shared  # (nodes,)
+    places: Shared  # (nodes,): the owner's column times 2 * bins, plus the way.
+
+
+def _score(pair: Pair, left: Shared, totals: Shared, settings: Settings) -> tuple[Shared, Shared]:
+    """Log scores and validity of left sides, (nodes, ways, 2), given totals, (nodes, 2)."""
+    sides = stack([left, (totals[:, None].within(None) - left).within(left.bound)])
+    sums = stack([sides[..., 0], sides[..., 1].plus(settings.l2)])
+    logs, _ = log_abs(pair, sums.reshape(-1), min(_LEAST_SUM, settings.l2))
+    gradients, weights = (logs.reshape(*sums.shape)[i] for i in range(2))
+    terms = gradients.times(2) - weights
+    scores = log_add_exp(pair, terms[0], terms[1])
+    # The slack lets a side of exactly the least weight pass, however it is rounded.
+    least = settings.min_leaf_weight * (1 - 2**-10)
+    spare = sides[..., 1].plus(-least).rescale(math.ceil(10 - math.log2(min(1, least))) - 4)
+    heavy = ~is_negative(pair, spare)
+    valid = both(pair, heavy[0], heavy[1])
+    # Each side adds up to eight, so that neither knows which of the invalid ways will win.
+    noise = pair.secrets.words(*scores.shape) >> np.uint64(64 - LOG_SCALE - 3)
+    invalid = scores.like(noise).within(None).plus(_INVALID).within(-_INVALID)
+    return select(pair, valid, scores, invalid), valid
+
+
+def _best_columns(
+    pair: Pair,
+    columns: list[Shared],
+    totals: Shared,
+    settings: Settings,
+    public: np.random.Generator,
+) -> list[Shared]:
+    """The first pass, over sums, (nodes, columns, bins, 2), and labels, (nodes, columns, ...)."""
+    nodes, count, bins, _ = columns[0].shape
+    size = -(-count // _KEPT_COLUMNS)
+    groups = np.resize(public.permutation(count), (_KEPT_COLUMNS, size))
+    columns = [each[:, groups.ravel()] for each in columns]
+    tries = min(bins - 1, max(2, _FIRST_PASS // count))
+    # Evenly spaced candidates from a moving offset, sending blanks left and right by turns.
+    steps = np.arange(tries) + public.random((nodes, groups.size, 1))
+    candidates = (steps * (bins - 1) / tries).astype(np.int64)
+    blanks_left = (np.arange(tries) + public.integers(0, 2, (nodes, groups.size, 1))) % 2
+    sums = columns[0].words
+    left = np.take_along_axis(sums, candidates[..., None], axis=2)
+    left += sums[:, :, -1:] * blanks_left[..., None].astype(np.uint64)
+    scores, _ = _score(pair, columns[0].like(left.reshape(nodes, -1, 2)), totals, settings)
+    (best,) = arg_max(pair, scores.reshape(-1, tries))
+    cargo = [each.reshape(-1, size, *each.shape[2:]) for each in columns]
+    _, *kept = arg_max(pair, best.reshape(-1, size), cargo)
+    return [each.reshape(nodes, _KEPT_COLUMNS, *each.shape[1:]) for each in kept]
+
+
+def best_splits(
+    pair: Pair,
+    sums: Shared,
+    totals: Shared,
+    names: Integers,
+    settings: Settings,
+    public: np.random.Generator,
+) -> Winners:
+    """Search sums, (nodes, columns, bins, 2). `names` has each column's owner and place there."""
+    nodes, count, bins, _ = sums.shape
+    labels = Shared(np.zeros((nodes, count, 2), np.uint64), pair.side, PLACE_WIDTH)
+    labels = labels.plus(names * [1, 2 * bins])
+    if count > 2 * _KEPT_COLUMNS:
+        sums, labels = _best_columns(pair, [sums, labels], totals, settings, public)
+    left = both_directions(sums).reshape(nodes, -1, 2)
+    labels = labels.arrange(lambda words: np.repeat(words[:, :, None], 2 * bins, axis=2))
+    labels = labels.plus(np.arange(2 * bins)[:, None] * [0, 1]).reshape(nodes, -1, 2)
+    scores, valid = _score(pair, left, totals, settings)
+    _, left, valid, labels = arg_max(pair, scores, [left, valid, labels])
+    return Winners(left, valid, labels[:, 0], labels[:, 1])
