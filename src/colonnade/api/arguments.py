@@ -1,0 +1,116 @@
+"""Turn the arguments that all jobs share into each party's local setup."""
+
+import math
+import os
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from colonnade.errors import InputError
+from colonnade.party.names import ANYONE, check_names
+from colonnade.party.setup import Setup
+
+Source = Any  # A path, or a pandas, Polars or Arrow table.
+Parties = Mapping[str, Source]  # The caller's own comes first.
+Columns = str | Sequence[str] | Mapping[str, str | Sequence[str]] | None
+Codes = Sequence[float | str] | Mapping[str, Sequence[float | str]] | None
+Place = str | os.PathLike[str]
+
+DEFAULT_ID = ("id",)
+
+
+def check_parties(parties: Parties) -> tuple[str, ...]:
+    if not isinstance(parties, Mapping):
+        raise InputError("Give the parties as a dict of names and tables, with your own first.")
+    check_names(list(parties))
+    for name, source in parties.items():
+        if isinstance(source, str) and "://" in source:
+            raise InputError(f"{name}'s table must be a file on this machine, not {source}.")
+    return tuple(parties)
+
+
+def files(parties: Parties) -> list[Path]:
+    return [Path(source) for source in parties.values() if is_file(source)]
+
+
+def is_file(source: Source) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def make_setups(
+    parties: Parties,
+    id_columns: Columns,
+    *,
+    default_id: tuple[str, ...] = DEFAULT_ID,
+    model: Path | None = None,
+    exclude: Columns = None,
+    categorical: Columns = None,
+    special: Codes = None,
+) -> list[Setup]:
+    ids, excluded, declared = (
+        _by_party(columns, parties) for columns in (id_columns, exclude, categorical)
+    )
+    codes = _by_column(special)
+    setups = [
+        Setup(
+            name,
+            path=os.fsencode(source) if is_file(source) else None,
+            folder=None if model is None else os.fsencode(model / name),
+            id_columns=ids[name] or ids[ANYONE] or default_id,
+            exclude=excluded[ANYONE] + excluded[name],
+            categorical=declared[ANYONE] + declared[name],
+            special=codes,
+            required=excluded[name] + declared[name],
+        )
+        for name, source in parties.items()
+    ]
+    widths = {setup.name: len(setup.id_columns) for setup in setups if setup.id_columns}
+    if len(set(widths.values())) > 1:
+        counts = ", ".join(f"{name} has {width}" for name, width in widths.items())
+        raise InputError(f"Every party's id needs the same number of columns, but {counts}.")
+    return setups
+
+
+def require_found(setups: Iterable[Setup], found: Collection[str]) -> None:
+    """A misspelt --exclude would otherwise leave the column in the model."""
+    for setup in setups:
+        named = {
+            "exclude": setup.exclude,
+            "categorical": setup.categorical,
+            "special": setup.special,
+        }
+        for option, names in named.items():
+            for name in names:
+                if name not in found and (option, name) != ("special", ANYONE):
+                    raise InputError(f"--{option} names the column {name!r}, which no party has.")
+
+
+def _by_party(columns: Columns, parties: Collection[str]) -> dict[str, tuple[str, ...]]:
+    chosen: dict[str, tuple[str, ...]] = dict.fromkeys([ANYONE, *parties], ())
+    given = (
+        columns if isinstance(columns, Mapping) else {ANYONE: () if columns is None else columns}
+    )
+    for party, names in given.items():
+        if party not in chosen:
+            raise InputError(f"{party!r} is not one of the parties: {', '.join(parties)}.")
+        chosen[party] = (names,) if isinstance(names, str) else tuple(map(str, names))
+    return chosen
+
+
+def _by_column(special: Codes) -> dict[str, tuple[float, ...]]:
+    if special is None:
+        return {}
+    given = special if isinstance(special, Mapping) else {ANYONE: special}
+    return {
+        str(column): tuple(map(_code, [codes] if isinstance(codes, str | int | float) else codes))
+        for column, codes in given.items()
+    }
+
+
+def _code(value: float | str) -> float:
+    try:
+        if math.isfinite(code := float(value)):
+            return code
+    except (TypeError, ValueError):
+        pass
+    raise InputError(f"A special code is a finite number, such as -999, not {value!r}.")

@@ -1,0 +1,75 @@
+"""Score the caller's rows with a trained model."""
+
+from contextlib import ExitStack
+from pathlib import Path
+
+from colonnade.api.accounts import costs_of, link_facts, metered
+from colonnade.api.arguments import Columns, Parties, Place, check_parties, files, make_setups
+from colonnade.party.outputs import PART_FILE, check_file
+from colonnade.party.rehearsal import rehearse
+from colonnade.report.monitor import Monitor
+from colonnade.report.results import Prediction
+
+
+def predict(
+    model: Place,
+    parties: Parties,
+    *,
+    id: Columns = None,
+    out: Place | None = None,
+    allow_low_overlap: bool = False,
+    overwrite: bool = False,
+    timeout: float | None = None,
+    monitor: Monitor | None = None,
+) -> Prediction:
+    """Score every row of the caller's table, in its order, with the model in a folder.
+
+    `parties` maps the model's parties to files or tables: the label holder first, then the partners
+    in any order. A row that a partner lacks is scored from the caller's columns alone, and has
+    `linked` false in the result's `scores`. `out` gets them as CSV.
+    """
+    monitor = monitor or Monitor()
+    with metered(monitor) as meter, ExitStack() as stack:
+        caller, folder = check_parties(parties)[0], Path(model).expanduser()
+        setups = make_setups(parties, id, default_id=(), model=folder)
+        inputs = [*files(parties), *folder.glob(f"*/{PART_FILE}")]
+        if out is not None:
+            check_file(out, overwrite=overwrite, inputs=inputs)
+        with meter.phase("start"):
+            rehearsal = stack.enter_context(rehearse(setups, parties, trees=True, patience=timeout))
+            monitor.stage("Reading")
+            # Only now, so that the partners load their libraries at the same time.
+            from colonnade.party.jobs import PredictJob
+            from colonnade.party.link_job import propose
+            from colonnade.party.overlap import overlap_notes
+            from colonnade.party.own_data import OwnData
+            from colonnade.party.predict_job import run_predict
+            from colonnade.party.store import load_holder_part
+            from colonnade.report.scores import score_table
+            from colonnade.tables.writing import write_csv
+
+            part, holder = load_holder_part(folder, tuple(parties))
+            own = OwnData.read(setups[0], parties[caller], part.id_columns)
+            network = rehearsal.connect(meter, part.parties)
+        monitor.stage("Linking")
+        with network:
+            session = propose(
+                network, PredictJob(part.parties, part.model_id, part.plan.protection)
+            )
+            found, margins = run_predict(
+                session, part, own, allow_low_overlap, lambda: monitor.stage("Scoring")
+            )
+        assert margins is not None
+        with meter.phase("save"):
+            stack.close()
+            scores = score_table(own.ids.typed, part.plan.task, holder, margins, found.rows)
+            if out is not None:
+                write_csv(scores, check_file(out, overwrite=overwrite, inputs=inputs))
+        return Prediction(
+            model_id=part.model_id,
+            scores=scores,
+            notes=overlap_notes(part.parties, found),
+            out=None if out is None else Path(out),
+            costs=costs_of(meter),
+            **link_facts(part.parties, found),
+        )

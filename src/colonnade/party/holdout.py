@@ -1,0 +1,37 @@
+"""Choose the rows that training never sees.
+
+The choice is made on the label holder's own table before any link, so it is the same whatever the
+partners hold and whichever order the link takes.
+"""
+
+import numpy as np
+
+from colonnade.arrays import Flags, Integers, Reals
+from colonnade.tables.labels import parse_date
+
+_DAY = 86_400
+
+
+def at_random(strata: Integers, fraction: float, seed: int) -> Flags:
+    """That share of each stratum. One of two or more rows has a row on each side."""
+    shuffled = np.random.default_rng(seed).permutation(len(strata))
+    held_out = np.zeros(len(strata), np.bool_)
+    for stratum, size in enumerate(np.bincount(strata)):
+        count = min(max(1, round(fraction * size)), size - 1)
+        held_out[shuffled[strata[shuffled] == stratum][:count]] = True
+    return held_out
+
+
+def by_group(groups: Integers, fraction: float, seed: int) -> Flags:
+    """Whole groups, in random order, until they come nearest to that share of the rows."""
+    sizes = np.bincount(groups)
+    order = np.random.default_rng(seed).permutation(len(sizes))
+    misses = np.abs(np.cumsum(sizes[order])[:-1] - fraction * len(groups))
+    count = int(misses.argmin()) + 1 if len(misses) else 0
+    return np.isin(groups, order[:count])
+
+
+def after(seconds: Reals, date: str) -> Flags:
+    """Rows later than a moment, or than the whole of a day that is given without a time."""
+    moment = parse_date(date)
+    return seconds > moment if ":" in date else seconds >= moment + _DAY

@@ -1,0 +1,29 @@
+"""Parties' names, which become folder names and column headers."""
+
+import re
+from collections.abc import Sequence
+
+from colonnade.errors import InputError
+
+ANYONE = "*"  # In an option that goes by party or by column, the key for all of them.
+
+_NAME = re.compile(r"[^\W_][\w-]{0,39}")
+_RESERVED_BY_WINDOWS = re.compile(r"con|prn|aux|nul|(com|lpt)\d", re.IGNORECASE)
+
+
+def check_names(names: Sequence[str]) -> None:
+    """Raise unless these can name the parties of one job."""
+    if len(names) < 2:
+        raise InputError("A job needs at least two parties: your own table, then a partner's.")
+    seen = set()
+    for name in names:
+        if not isinstance(name, str) or not _NAME.fullmatch(name):
+            raise InputError(
+                f"{name!r} cannot name a party. Use up to 40 letters, digits, '-' and '_', "
+                "starting with a letter or digit."
+            )
+        if _RESERVED_BY_WINDOWS.fullmatch(name):
+            raise InputError(f"{name!r} cannot name a party: Windows allows no such folder.")
+        if name.casefold() in seen:  # Some file systems would give them one folder.
+            raise InputError(f"Two parties are named {name!r}. Give each a name of its own.")
+        seen.add(name.casefold())

@@ -1,0 +1,45 @@
+"""Score the linked rows jointly, and the label holder's other rows with its fallback."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from colonnade.arrays import Reals
+from colonnade.linking.exact import Link
+from colonnade.models.trees import scoring
+from colonnade.mpc.session import Session
+from colonnade.party.link_job import run_link
+from colonnade.party.overlap import require_usual_share
+from colonnade.party.own_data import OwnData
+from colonnade.party.store import Part
+
+
+def run_predict(
+    session: Session,
+    part: Part,
+    own: OwnData,
+    allow_low_overlap: bool = False,
+    on_link: Callable[[], None] = lambda: None,
+) -> tuple[Link, Reals | None]:
+    """Every party calls this with its own table and its own part of the model.
+
+    The label holder gets margins, (rows, outputs), for all of its rows in their order.
+    """
+    link = run_link(session, own)
+    if part.holder is not None and not allow_low_overlap:
+        require_usual_share(own, part.parties, link, part.holder.linked_share)
+    on_link()
+    with session.network.meter.phase("predict"):
+        # Even with no rows linked, so that a missing column never goes unnoticed.
+        codes = part.joint.encoding.encode(own.table, link.rows)
+        joint = scoring.predict(session, part.joint.ensemble, codes) if len(link.rows) else None
+        if part.holder is None:
+            return link, None
+        margins = np.empty((own.table.height, part.plan.outputs))
+        if joint is not None:
+            margins[link.rows] = joint
+        if len(others := np.delete(np.arange(own.table.height), link.rows)):
+            fallback = part.holder.fallback
+            codes = fallback.encoding.encode(own.table, others)
+            margins[others] = scoring.predict_alone(fallback.ensemble, codes)
+        return link, margins

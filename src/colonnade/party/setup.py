@@ -1,0 +1,15 @@
+"""A party's local configuration. It comes from that party's operator, never from the channel."""
+
+import msgspec
+
+
+class Setup(msgspec.Struct, frozen=True):
+    name: str
+    path: bytes | None = None  # The table's file, as the operating system spells it.
+    folder: bytes | None = None  # Where this party's part of the model is, or will be.
+    id_columns: tuple[str, ...] = ()  # Empty: those that the model was trained with.
+    # The next three may name other parties' columns too. Those in `required` must be here.
+    exclude: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    special: dict[str, tuple[float, ...]] = {}
+    required: tuple[str, ...] = ()

@@ -1,0 +1,53 @@
+"""What each job gives back to its caller."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from colonnade.report.metrics import Metrics
+
+
+@dataclass(frozen=True)
+class Costs:
+    """Time, traffic and round trips as the caller saw them, each by phase with a `total`."""
+
+    seconds: dict[str, float] = field(default_factory=lambda: {"total": 0.0})
+    bytes: dict[str, int] = field(default_factory=lambda: {"total": 0})
+    rounds: dict[str, int] = field(default_factory=lambda: {"total": 0})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    rows: dict[str, int]  # The size of each party's table, the caller's first.
+    rows_linked: int  # Rows that every party has.
+    overlaps: dict[str, int]  # Rows that the caller shares with each partner.
+    notes: list[str]
+    out: Path | None
+    costs: Costs
+
+
+@dataclass(frozen=True, kw_only=True)
+class Linkage(Result):
+    pairs: "pl.DataFrame"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Training(Result):
+    model_id: str
+    protection: str
+    task: str
+    classes: list[str]  # With two, the positive one is last.
+    trees: int  # Boosting rounds kept: fewer than asked for after early stopping.
+    rows_trained: int
+    rows_held_out: int  # Among the linked rows.
+    splits: dict[str, int]  # How many of the model's splits each party owns.
+    metrics: "dict[str, Metrics]"  # "joint" and "alone", on the same rows; empty with no holdout.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prediction(Result):
+    model_id: str
+    scores: "pl.DataFrame"
