@@ -140,7 +140,7 @@ def test_held_out_and_weightless_rows_teach_nothing(protection):
     y = np.where(held_out | weightless, 100 * x[:, 0], x[:, 4] > 0)
     work = job(protection, np.split(x, 2, axis=1), y, Task.REGRESSION, held_out, 1.0 - weightless,
                trees=2, depth=2, learning_rate=1)  # fmt: skip
-    assert work.run()[1][:, 0] == pytest.approx(x[:, 4] > 0, abs=0.02)
+    assert work.run()[1][:, 0] == pytest.approx(1.0 * (x[:, 4] > 0), abs=0.02)
 
 
 @both
@@ -216,7 +216,7 @@ def test_a_damaged_ensemble_is_refused(damage):
 class TestHardCasesSealed:
     def test_one_positive_in_a_thousand(self):
         rng, x, signal = made_up(60_000)
-        y = rng.random(60_000) < expit(signal - 8.7)
+        y = rng.random(60_000) < expit(signal - 10.2)
         assert 0.0007 < y.mean() < 0.0014
         work = job("sealed", np.split(x, 2, axis=1), y, trees=10, depth=3)
         margins, theirs = work.run()[1], pooled(work, x)
@@ -258,7 +258,7 @@ class TestHardCasesSealed:
     def test_fifty_rows(self):
         _, x, _ = made_up(50)
         work = job("sealed", np.split(x, 2, axis=1), x[:, 4] > 0, trees=6, depth=3)
-        assert loss(work, work.run()[1]) == pytest.approx(loss(work, pooled(work, x)), rel=0.15)
+        assert loss(work, work.run()[1]) == pytest.approx(loss(work, pooled(work, x)), rel=0.1)
 
     def test_pure_nodes(self):
         _, x, _ = made_up(2000)

@@ -39,7 +39,7 @@ def _tail(pair: Pair, table: Table, sizes: Shared, width: int) -> Shared:
     reach = 2.0 ** (table.widths[0] - sizes.scale)
     values = stack(look_up(pair, table, sizes), axis=-1)
     if sizes.limit >= reach:
-        near = is_negative(pair, sizes.plus(-reach).within(max(reach, sizes.limit - reach)))
+        near = is_negative(pair, sizes.within(None).plus(-reach).within(sizes.limit))
         values = keep(pair, near, values)
     return widen(pair, values, width, signed=False)
 

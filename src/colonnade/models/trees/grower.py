@@ -8,7 +8,7 @@ import numpy as np
 from colonnade.arrays import Array, Integers
 from colonnade.models.trees.candidates import RULE_FIELDS
 from colonnade.models.trees.ensemble import Trees
-from colonnade.mpc.shared import Shared, stack
+from colonnade.mpc.shared import Shared
 
 Sums = dict[int, Shared]  # By the party whose columns they are: (nodes, columns, bins, 2).
 
@@ -37,9 +37,12 @@ class Growth(Protocol):
         """What this party holds of the last level's values, (trees, leaves)."""
 
 
-def _with_siblings(parents: Shared, left: Shared) -> Shared:
-    right = (parents.within(None) - left).within(left.bound)
-    return stack([left, right], axis=1).reshape(-1, *left.shape[1:])
+def with_siblings(parents: Shared, left: Shared) -> Shared:
+    """The next level's nodes: each left child, and then its parent less that child."""
+    children = np.empty((len(left.words), 2, *left.shape[1:]), np.uint64)
+    children[:, 0] = left.words
+    np.subtract(parents.words, left.words, out=children[:, 1])
+    return left.like(children.reshape(2 * len(children), *left.shape[1:]))
 
 
 def grow(growth: Growth, trees: int, depth: int) -> Trees:
@@ -48,7 +51,7 @@ def grow(growth: Growth, trees: int, depth: int) -> Trees:
         levels.append(growth.choose(sums))
         growth.divide(levels[-1])
         if level < depth - 1:
-            sums = {by: _with_siblings(sums[by], left) for by, left in growth.sum_left().items()}
+            sums = {by: with_siblings(sums[by], left) for by, left in growth.sum_left().items()}
     owners = np.hstack([splits.owners.reshape(trees, -1) for splits in levels])
     rules = np.hstack([splits.rules.reshape(trees, -1, RULE_FIELDS) for splits in levels])
     return Trees(owners, rules, growth.leaves())

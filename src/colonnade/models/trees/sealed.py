@@ -15,7 +15,7 @@ from colonnade.models.trees import sealed_scores
 from colonnade.models.trees.candidates import RULE_FIELDS
 from colonnade.models.trees.ensemble import LEAF_SCALE, Trees
 from colonnade.models.trees.ground import Ground
-from colonnade.models.trees.grower import Splits, Sums
+from colonnade.models.trees.grower import Splits, Sums, with_siblings
 from colonnade.models.trees.objective import leaf_bound, margin_bound
 from colonnade.models.trees.sealed_objective import GRADIENT_SCALE, SealedObjective, sum_bound
 from colonnade.models.trees.sealed_search import PLACE_WIDTH, best_splits
@@ -26,10 +26,6 @@ from colonnade.mpc.private_product import PrivateProduct
 from colonnade.mpc.products import keep, keep_rows, select
 from colonnade.mpc.session import LABEL_HOLDER
 from colonnade.mpc.shared import Shared, concatenate, low_bits, stack, width_for
-
-
-def _children(left: Shared, right: Shared) -> Shared:
-    return stack([left, right], axis=1).reshape(-1, *left.shape[1:])
 
 
 class Sealed:
@@ -125,8 +121,8 @@ class SealedGrowth:
         self._nodes = self._left = roots  # By shard: (nodes, records, 2).
         if roots:
             words = sum(np.einsum("nrl->nl", shard.words) for shard in roots)
-            # A node's own sums, and those that set its value: its parent's, if that had no split.
-            self._totals = self._valued = roots[0].like(np.asarray(words))
+            self._totals = [roots[0].like(np.asarray(words))]  # By level: (nodes, 2).
+            self._gains: list[Shared] = []
 
     def sum_left(self) -> Sums:
         method, shards = self._method, self._ground.shards
@@ -146,12 +142,10 @@ class SealedGrowth:
             pair = session.pair()
             sampled = concatenate([sums[by][:, self._sample[by]] for by in sums], axis=1)
             names = np.array([(by, place) for by in sums for place in self._sample[by]])
-            best = best_splits(pair, sampled, self._totals, names, settings, self._public)
+            best = best_splits(pair, sampled, self._totals[-1], names, settings, self._public)
             owners, places = best.owners, best.places
-            right = (self._totals.within(None) - best.left).within(best.left.bound)
-            self._totals = _children(best.left, right)
-            valid, inherited = _children(best.valid, best.valid), _children(*[self._valued] * 2)
-            self._valued = select(pair, valid, self._totals, inherited)
+            self._totals.append(with_siblings(self._totals[-1], best.left))
+            self._gains.append(best.gains)
         opened = session.reveal_to_all(owners, what=Disclosure.SPLIT_OWNER)
         peer = int(session.me == LABEL_HOLDER)
         session.expect(np.isin(opened, range(len(session.names))).all(), peer, "an owner")
@@ -180,17 +174,28 @@ class SealedGrowth:
                 parents = self._nodes[at]
                 self._left.append(left := keep_rows(session.pair(), bits, holders, parents))
                 if remaining > 1:
-                    self._nodes[at] = _children(left, parents.like(parents.words - left.words))
+                    self._nodes[at] = with_siblings(parents, left)
+
+    def _leaf_sums(self) -> Shared:
+        """The sums that set each leaf's value. Below a useless split, they are the parent's."""
+        pair, sums = self._session.pair(), self._totals[0]
+        useless = is_negative(pair, concatenate(self._gains))
+        for totals in self._totals[1:]:
+            here, useless = useless[: sums.shape[0]], useless[sums.shape[0] :]
+            inherited = stack([sums, sums], axis=1)
+            sums = select(pair, here, inherited, totals.reshape(-1, 2, 2)).reshape(-1, 2)
+        return sums
 
     def leaves(self) -> Array:
         if not self._session.computes:
             return np.empty((self._trees, 0), np.uint64)
         ground, settings = self._ground, self._ground.settings
         width = sealed_scores.margin_width(margin_bound(ground.plan, ground.records))
+        sums = self._leaf_sums()
         values = divide(
             self._session.pair(),
-            self._valued[:, 0],
-            self._valued[:, 1].plus(settings.l2),
+            sums[:, 0],
+            sums[:, 1].plus(settings.l2),
             least=settings.l2,
             factor=-settings.learning_rate,
             most=leaf_bound(ground.plan, ground.records),

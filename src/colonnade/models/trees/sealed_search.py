@@ -24,19 +24,20 @@ _KEPT_COLUMNS = 2
 _FIRST_PASS = 200  # Ways scored for a node, but at least two for each column.
 _LEAST_SUM = 2.0**-7  # Smaller sums of gradients count as this much.
 _INVALID = -62  # Logarithms of valid scores lie above -45.
+_DOUBT = 0.02  # The logarithms' error. Within it, a split is taken as useful.
 PLACE_WIDTH = 32
 
 
 @dataclass(frozen=True)
 class Winners:
     left: Shared  # (nodes, 2)
-    valid: Shared  # (nodes,): if not, the split is a random one and must change no prediction.
+    gains: Shared  # (nodes,): if negative, the split is useless or invalid, and must change nothing.
     owners: Shared  # (nodes,)
     places: Shared  # (nodes,): the owner's column times 2 * bins, plus the way.
 
 
 def _score(pair: Pair, left: Shared, totals: Shared, settings: Settings) -> tuple[Shared, Shared]:
-    """Log scores and validity of left sides, (nodes, ways, 2), given totals, (nodes, 2)."""
+    """Log scores of left sides, (nodes, ways, 2): with invalid ones at the bottom, and as found."""
     sides = stack([left, (totals[:, None].within(None) - left).within(left.bound)])
     sums = stack([sides[..., 0], sides[..., 1].plus(settings.l2)])
     logs, _ = log_abs(pair, sums.reshape(-1), min(_LEAST_SUM, settings.l2))
@@ -51,7 +52,7 @@ def _score(pair: Pair, left: Shared, totals: Shared, settings: Settings) -> tupl
     # Each side adds up to eight, so that neither knows which of the invalid ways will win.
     noise = pair.secrets.words(*scores.shape) >> np.uint64(64 - LOG_SCALE - 3)
     invalid = scores.like(noise).within(None).plus(_INVALID).within(-_INVALID)
-    return select(pair, valid, scores, invalid), valid
+    return select(pair, valid, scores, invalid), scores
 
 
 def _best_columns(
@@ -98,6 +99,7 @@ def best_splits(
     left = both_directions(sums).reshape(nodes, -1, 2)
     labels = labels.arrange(lambda words: np.repeat(words[:, :, None], 2 * bins, axis=2))
     labels = labels.plus(np.arange(2 * bins)[:, None] * [0, 1]).reshape(nodes, -1, 2)
-    scores, valid = _score(pair, left, totals, settings)
-    _, left, valid, labels = arg_max(pair, scores, [left, valid, labels])
-    return Winners(left, valid, labels[:, 0], labels[:, 1])
+    scores, found = _score(pair, left, totals, settings)
+    best, left, labels = arg_max(pair, scores, [left, labels])
+    unsplit = found[:, -2]  # This way leaves the left side empty.
+    return Winners(left, (best - unsplit).plus(_DOUBT), labels[:, 0], labels[:, 1])
