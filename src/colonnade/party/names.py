@@ -17,10 +17,10 @@ def check_names(names: Sequence[str]) -> None:
         raise InputError("A job needs at least two parties: your own table, then a partner's.")
     seen = set()
     for name in names:
-        if not isinstance(name, str) or not _NAME.fullmatch(name):
+        if not isinstance(name, str) or not _NAME.fullmatch(name) or len(name.encode()) > 64:
             raise InputError(
                 f"{name!r} cannot name a party. Use up to 40 letters, digits, '-' and '_', "
-                "starting with a letter or digit."
+                "starting with a letter or digit, in at most 64 bytes."
             )
         if _RESERVED_BY_WINDOWS.fullmatch(name):
             raise InputError(f"{name!r} cannot name a party: Windows allows no such folder.")
