@@ -126,7 +126,7 @@ def test_arg_max_takes_the_first_of_equals(run, lists, length):
     assert np.array_equal(cargo, scores.argmax(axis=1)[:, None] * [1, -3])
 
 
-@pytest.mark.parametrize(("limit", "least"), [(50, 2**-7), (30 * 2**12, 2**-7), (4e7, 2**-9)])
+@pytest.mark.parametrize(("limit", "least"), [(50, 2**-7), (30 * 2**12, 2**-7), (4e7, 2**-16)])
 def test_logarithm(run, limit, least):
     powers = 2.0 ** np.arange(-7, np.log2(limit) - 1)
     near = np.outer(powers, [1, -1, 1.001, -0.999, 1.999, 1.5]).ravel()

@@ -110,11 +110,12 @@ def _mask_rows(
                 mask[w] ^= pads[at + flip + w]
             at, size, bit = at + max(2, size), 2 * size, bit + 1
         share = (shares[i] & entry_mask) * repeat
+        filler = shares[i] >> np.uint64(56) & ~row_mask  # Unused randomness completes a byte.
         for w in range(words):
             row = rows[which[i], w]
             # Subtract in every field at once, letting no borrow cross a field's top bit.
             rest = ((row | tops) - (share & ~tops)) ^ ((row ^ ~share) & tops)
-            store_word(out, i * row_bytes + 8 * w, (rest ^ mask[w]) & row_mask)
+            store_word(out, i * row_bytes + 8 * w, (rest ^ mask[w]) & row_mask | filler)
 
 
 @kernel("(u1[::1], i8, i8[::1], i8, u8[::1])")

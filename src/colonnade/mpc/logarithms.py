@@ -14,7 +14,7 @@ from colonnade.arrays import Array, Integers
 from colonnade.mpc.comparison import clip
 from colonnade.mpc.lookup import BIT, Field, Table, look_up, signed
 from colonnade.mpc.pair import Pair
-from colonnade.mpc.products import keep, keep_each, negate_if
+from colonnade.mpc.products import both, keep, keep_each, negate_if
 from colonnade.mpc.shared import Shared, concatenate, stack, to_words
 
 LOG_WIDTH, LOG_SCALE = 16, 8  # Natural logarithms, within 128 of zero.
@@ -37,6 +37,17 @@ def _first_table(count: int) -> Table:
         return [flag & (sum(flags[:i]) == 0) for i, flag in enumerate(flags)]
 
     return Table([1] * count, [BIT] * count, first)
+
+
+def _first_set(pair: Pair, flags: Shared) -> Shared:
+    """Clear all but the first set bit along the first axis."""
+    count = min(8, flags.shape[0])
+    head = stack(look_up(pair, _first_table(count), *(flags[i] for i in range(count))))
+    if count == flags.shape[0]:
+        return head
+    tail = _first_set(pair, flags[count:])
+    unset = (~head.sum(axis=0)).arrange(lambda words: np.broadcast_to(words, tail.shape))
+    return concatenate([head, both(pair, unset, tail)])
 
 
 @cache
@@ -71,9 +82,8 @@ def log_abs(pair: Pair, values: Shared, least: float) -> tuple[Shared, Shared]:
     windows = Shared(np.stack(fine), pair.side, LOG_WIDTH, _FRACTION)
     whole = windows.rescale(0)
     (occupied,) = look_up(pair, _occupied_table(), whole[:-1])
-    leading = look_up(pair, _first_table(count - 1), *(occupied[i] for i in range(count - 1)))
     options = [windows, whole, _constants(pair, windows.shape, places[:, None] * _LN2)]
-    gaps = keep_each(pair, stack(leading), [each[:-1] - each[-1:] for each in options])
+    gaps = keep_each(pair, _first_set(pair, occupied), [each[:-1] - each[-1:] for each in options])
     window, digits, exponent = (
         each[-1] + gap.sum(axis=0) for each, gap in zip(options, gaps, strict=True)
     )

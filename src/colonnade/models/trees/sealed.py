@@ -17,15 +17,31 @@ from colonnade.models.trees.ensemble import LEAF_SCALE, Trees
 from colonnade.models.trees.ground import Ground
 from colonnade.models.trees.grower import Splits, Sums, with_siblings
 from colonnade.models.trees.objective import leaf_bound, margin_bound
-from colonnade.models.trees.sealed_objective import GRADIENT_SCALE, SealedObjective, sum_bound
+from colonnade.models.trees.plan import Plan
+from colonnade.models.trees.sealed_objective import GRADIENT_SCALE, SealedObjective, sum_ring
 from colonnade.models.trees.sealed_search import PLACE_WIDTH, best_splits
 from colonnade.mpc.comparison import is_negative
 from colonnade.mpc.disclosure import Disclosure
 from colonnade.mpc.logarithms import divide
+from colonnade.mpc.pair import Pair
 from colonnade.mpc.private_product import PrivateProduct
 from colonnade.mpc.products import keep, keep_rows, select
 from colonnade.mpc.session import LABEL_HOLDER
-from colonnade.mpc.shared import Shared, concatenate, low_bits, stack, width_for
+from colonnade.mpc.shared import Shared, concatenate, low_bits, stack
+
+
+def leaf_values(pair: Pair, sums: Shared, plan: Plan, records: int) -> Shared:
+    """The Newton step for each row of sums, (leaves, 2), times the learning rate."""
+    return divide(
+        pair,
+        sums[:, 0],
+        sums[:, 1].plus(plan.settings.l2),
+        least=plan.settings.l2,
+        factor=-plan.settings.learning_rate,
+        most=leaf_bound(plan, records),
+        scale=LEAF_SCALE,
+        width=sealed_scores.margin_width(margin_bound(plan, records)),
+    )
 
 
 class Sealed:
@@ -34,9 +50,7 @@ class Sealed:
         self.product = PrivateProduct(
             session, ground.candidates.matrix, ground.columns, shared_vectors=True
         )
-        self.sum_bound = sum_bound(plan, ground.records)
-        slack = max(plan.settings.l2, plan.settings.min_leaf_weight)
-        self.width = width_for(1.1 * (self.sum_bound + slack), GRADIENT_SCALE)
+        self.width, self.sum_bound = sum_ring(plan, ground.records)
         if self.width > self.product.width:
             raise InputError(f"{ground.records:,} linked rows are too many for sealed training.")
         bound = margin_bound(plan, ground.records)
@@ -46,7 +60,7 @@ class Sealed:
         self._gradients: list[Shared] = []
         self._record: tuple[Shared, Shared] | None = None  # The best loss, and rounds since.
         if session.computes:
-            self._objective = SealedObjective(session.pair(), plan, ground.records, self.width)
+            self._objective = SealedObjective(session.pair(), plan, ground.records)
 
     def _shards(self, weights: Reals | None) -> Iterator[tuple[Shared, Reals | None, Words | None]]:
         objective = self.ground.objective
@@ -189,17 +203,6 @@ class SealedGrowth:
     def leaves(self) -> Array:
         if not self._session.computes:
             return np.empty((self._trees, 0), np.uint64)
-        ground, settings = self._ground, self._ground.settings
-        width = sealed_scores.margin_width(margin_bound(ground.plan, ground.records))
-        sums = self._leaf_sums()
-        values = divide(
-            self._session.pair(),
-            sums[:, 0],
-            sums[:, 1].plus(settings.l2),
-            least=settings.l2,
-            factor=-settings.learning_rate,
-            most=leaf_bound(ground.plan, ground.records),
-            scale=LEAF_SCALE,
-            width=width,
-        )
-        return low_bits(values.words, width).reshape(self._trees, -1)
+        ground = self._ground
+        values = leaf_values(self._session.pair(), self._leaf_sums(), ground.plan, ground.records)
+        return low_bits(values.words, values.width).reshape(self._trees, -1)

@@ -20,20 +20,21 @@ _RESIDUAL_SCALE = 10
 _LOSS_BOUND = 2.0**33
 
 
-def sum_bound(plan: Plan, records: int) -> float:
-    """A bound on any node's sums. Weights have a mean of one.
+def sum_ring(plan: Plan, records: int) -> tuple[int, float]:
+    """The width of the ring for any node's sums, and a bound on them. Weights have a mean of one.
 
     For squared error the gradients sum to at most n times the root mean square error, which starts
     at one deviation and falls from there; four leaves room for sampling and rounding.
     """
-    rounding = 1 + 2.0**-_WEIGHT_SCALE
-    return records * rounding * (4 if plan.task is Task.REGRESSION else 1)
+    bound = records * (1 + 2.0**-_WEIGHT_SCALE) * (4 if plan.task is Task.REGRESSION else 1)
+    slack = max(plan.settings.l2, plan.settings.min_leaf_weight)
+    return width_for(1.1 * (bound + slack), GRADIENT_SCALE), bound
 
 
 class SealedObjective:
-    def __init__(self, pair: Pair, plan: Plan, records: int, width: int) -> None:
-        self._pair, self._task, self._width = pair, plan.task, width
-        self._bound = sum_bound(plan, records)
+    def __init__(self, pair: Pair, plan: Plan, records: int) -> None:
+        self._pair, self._task = pair, plan.task
+        self._width, self._bound = sum_ring(plan, records)
         self._weight_scale = _WEIGHT_SCALE if plan.weighted else 0
         self._weight_bits = width_for(records, _WEIGHT_SCALE) - 1 if plan.weighted else 1
 

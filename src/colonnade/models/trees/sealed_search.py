@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from colonnade.arrays import Integers
+from colonnade.arrays import Flags, Integers
 from colonnade.models.trees.candidates import both_directions
 from colonnade.models.trees.plan import Settings
 from colonnade.mpc.comparison import arg_max, is_negative
@@ -31,13 +31,20 @@ PLACE_WIDTH = 32
 @dataclass(frozen=True)
 class Winners:
     left: Shared  # (nodes, 2)
-    gains: Shared  # (nodes,): if negative, the split is useless or invalid, and must change nothing.
+    gains: (
+        Shared  # (nodes,): if negative, the split is useless or invalid, and must change nothing.
+    )
     owners: Shared  # (nodes,)
     places: Shared  # (nodes,): the owner's column times 2 * bins, plus the way.
 
 
-def _score(pair: Pair, left: Shared, totals: Shared, settings: Settings) -> tuple[Shared, Shared]:
-    """Log scores of left sides, (nodes, ways, 2): with invalid ones at the bottom, and as found."""
+def _score(
+    pair: Pair, left: Shared, totals: Shared, settings: Settings, spares: Flags | bool = True
+) -> tuple[Shared, Shared]:
+    """Log scores of left sides, (nodes, ways, 2): with invalid ones at the bottom, and as found.
+
+    Where no way is valid, one of the `spares` wins at random.
+    """
     sides = stack([left, (totals[:, None].within(None) - left).within(left.bound)])
     sums = stack([sides[..., 0], sides[..., 1].plus(settings.l2)])
     logs, _ = log_abs(pair, sums.reshape(-1), min(_LEAST_SUM, settings.l2))
@@ -51,7 +58,7 @@ def _score(pair: Pair, left: Shared, totals: Shared, settings: Settings) -> tupl
     valid = both(pair, heavy[0], heavy[1])
     # Each side adds up to eight, so that neither knows which of the invalid ways will win.
     noise = pair.secrets.words(*scores.shape) >> np.uint64(64 - LOG_SCALE - 3)
-    invalid = scores.like(noise).within(None).plus(_INVALID).within(-_INVALID)
+    invalid = scores.like(noise * spares).within(None).plus(_INVALID).within(-_INVALID)
     return select(pair, valid, scores, invalid), scores
 
 
@@ -99,7 +106,9 @@ def best_splits(
     left = both_directions(sums).reshape(nodes, -1, 2)
     labels = labels.arrange(lambda words: np.repeat(words[:, :, None], 2 * bins, axis=2))
     labels = labels.plus(np.arange(2 * bins)[:, None] * [0, 1]).reshape(nodes, -1, 2)
-    scores, found = _score(pair, left, totals, settings)
+    # An empty candidate as a stand-in would tell its owner that the node had no valid split.
+    spares = np.arange(left.shape[1]) // 2 % bins < bins - 1
+    scores, found = _score(pair, left, totals, settings, spares)
     best, left, labels = arg_max(pair, scores, [left, labels])
     unsplit = found[:, -2]  # This way leaves the left side empty.
     return Winners(left, (best - unsplit).plus(_DOUBT), labels[:, 0], labels[:, 1])

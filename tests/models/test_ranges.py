@@ -1,0 +1,78 @@
+"""No setting within the stated limits overflows a ring, and the twin counts what a real pair spends."""
+
+import itertools
+
+import numpy as np
+import pytest
+from sessions import run_sessions
+from twin import Twin
+
+from colonnade.models.trees.ensemble import LEAF_SCALE
+from colonnade.models.trees.objective import margin_bound
+from colonnade.models.trees.plan import Plan, Settings
+from colonnade.models.trees.sealed import leaf_values
+from colonnade.models.trees.sealed_objective import GRADIENT_SCALE, SealedObjective, sum_ring
+from colonnade.models.trees.sealed_scores import SCORE_SCALE, margin_width
+from colonnade.models.trees.sealed_search import best_splits
+from colonnade.mpc.comparison import round_exactly
+from colonnade.mpc.disclosure import Protection
+from colonnade.mpc.shared import Shared
+from colonnade.tables.task import Task
+
+TASKS = [(Task.BINARY, 2), (Task.MULTICLASS, 3), (Task.MULTICLASS, 256), (Task.REGRESSION, 0)]
+
+
+def zeros(pair, shape, width, scale, bound):
+    return Shared(np.zeros(shape, np.uint64), pair.side, width, scale, bound)
+
+
+def search(pair, plan, records, nodes=1, columns=5):
+    width, bound = sum_ring(plan, records)
+    sums = zeros(pair, (nodes, columns, plan.settings.bins, 2), width, GRADIENT_SCALE, bound)
+    names, public = np.zeros((columns, 2), np.int64), np.random.default_rng(0)
+    return best_splits(pair, sums, sums[:, 0, 0], names, plan.settings, public)
+
+
+@pytest.mark.parametrize(("task", "classes"), TASKS)
+@pytest.mark.parametrize("weighted", [False, True])
+def test_every_number_of_trees_fits(task, classes, weighted):
+    counts = [*range(1, 70), 100, 122, 123, 249, 250, 500, 1010, 2023, 4051, 5000]
+    for trees, records in zip(counts, itertools.cycle([10, 999, 2**15, 10**6, 3 * 10**7])):
+        plan = Plan(Protection.SEALED, task, classes, weighted, True, Settings(trees))
+        bound, twin = margin_bound(plan, records), Twin()
+        margins = zeros(twin, (plan.outputs, 1), margin_width(bound), LEAF_SCALE, bound)
+        objective = SealedObjective(twin, plan, records)
+        labels, weights = np.eye(plan.outputs)[:, :1], objective.whole_weights(np.ones(1))
+        gradient = objective.gradients(margins, labels, weights)
+        assert gradient.width == sum_ring(plan, records)[0]
+        assert objective.loss(margins, labels, weights).words[0] > 0
+        assert not round_exactly(twin, margins - margins, SCORE_SCALE).words.any()
+
+
+@pytest.mark.parametrize("task", [Task.BINARY, Task.REGRESSION])
+def test_every_size_and_penalty_fits(task):
+    sizes = [10, 11, 30, 31, 60, 1000, 2**15 - 1, 2**15, 119_000, 10**6, 3 * 10**7]
+    extremes = itertools.product(sizes, [0.01, 1, 10_000], [0.01, 1, 1e6], [0.001, 1])
+    for records, l2, least, rate in extremes:
+        settings = Settings(bins=2, l2=l2, min_leaf_weight=least, learning_rate=rate)
+        plan = Plan(Protection.SEALED, task, 2, True, True, settings)
+        best = search(Twin(), plan, records)
+        assert best.gains.words.astype(np.int16)[0] < 0  # An empty node has no valid split.
+        assert abs(leaf_values(Twin(), best.left, plan, records).words.astype(np.int16)[0]) <= 1
+
+
+def test_the_twin_counts_the_cost_of_a_level():
+    plan = Plan(Protection.SEALED, Task.BINARY, 2, False, True, Settings())
+    search(twin := Twin(), plan, 100_000, nodes=4, columns=100)
+
+    def party(session):
+        payload = []
+        session.network.observe(lambda _, __, step, array: payload.append((step, array.nbytes)))
+        search(session.pair(), plan, 100_000, nodes=4, columns=100)
+        sizes = (size for step, size in payload if step in ("ot-flips", "ot-vectors", "ot-rows"))
+        return session.pair().used, sum(sizes), session.network.meter.depth
+
+    transfers, size, delays = run_sessions(party)[0]
+    assert transfers == twin.transfers
+    assert size == pytest.approx(twin.bytes, rel=0.001)
+    assert twin.steps <= delays <= 2 * twin.steps
