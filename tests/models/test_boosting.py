@@ -22,7 +22,7 @@ OBJECTIVES = {
 
 
 def made_up(rows, columns=6, seed=0):
-    """Few distinct values, so that XGBoost has the same candidates; and a signal that mixes them."""
+    """Few distinct values, so that XGBoost has the same candidates, and a signal from them."""
     rng = np.random.default_rng(seed)
     x = rng.integers(-4, 5, (rows, columns)).astype(float)
     return rng, x, (x[:, 0] + x[:, -1] - x[:, 1] * x[:, -2] / 2 + abs(x[:, columns // 2]) - 2) / 2

@@ -1,4 +1,4 @@
-"""No setting within the stated limits overflows a ring, and the twin counts what a real pair spends."""
+"""No setting within the stated limits overflows a ring, and the twin counts real costs."""
 
 import itertools
 
@@ -69,7 +69,7 @@ def test_the_twin_counts_the_cost_of_a_level():
         payload = []
         session.network.observe(lambda _, __, step, array: payload.append((step, array.nbytes)))
         search(session.pair(), plan, 100_000, nodes=4, columns=100)
-        sizes = (size for step, size in payload if step in ("ot-flips", "ot-vectors", "ot-rows"))
+        sizes = (size for step, size in payload if step in ("ot-masked", "ot-rows"))
         return session.pair().used, sum(sizes), session.network.meter.depth
 
     transfers, size, delays = run_sessions(party)[0]

@@ -155,19 +155,31 @@ def test_divide(run):
     assert np.median(abs(result[large] / truth[large] - 1)) < 0.006
 
 
-def test_sigmoid_is_exact_on_its_grid(run):
-    logits = np.concatenate([np.arange(-80, 81) / 4, [-4000, 4000, 64, -64, 256]])
-    chances, slopes = run(lambda p, x: logistic.sigmoid(p, x, 40), number(logits, 26, 12, 4000))
+@pytest.mark.parametrize("limit", [40, 274, 80_000])
+def test_sigmoid_is_exact_on_its_grid(run, limit):
+    logits = np.concatenate([np.arange(-160, 161), whole(0, 4 * limit, 20_000)]) / 4
+    chances, slopes = run(lambda p, x: logistic.sigmoid(p, x, 40), number(logits, 31, 12, limit))
     assert abs(chances - expit(logits)).max() <= 2**-16
     assert abs(slopes - expit(logits) * expit(-logits)).max() <= 2**-16
 
 
-@pytest.mark.parametrize(("precise", "error"), [(False, 2**-8), (True, 2**-15)])
+@pytest.mark.parametrize(("precise", "error"), [(False, 0.0025), (True, 2**-14)])
 def test_softplus(run, precise, error):
     values = np.concatenate([np.arange(-300, 300) / 16, [-100, 100]])
     shared = number(values, 24, 15, 100)
     (result,) = run(lambda pair, x: logistic.softplus(pair, x, precise=precise), shared)
     assert abs(result - np.logaddexp(0, values)).max() <= error
+
+
+@pytest.mark.parametrize("precise", [False, True])
+def test_softplus_and_sigmoid_between_their_steps(run, precise):
+    values = np.arange(-20 * 2**10, 20 * 2**10) / 2**10
+    shared = number(values, 24, 15, 100)
+    (result,) = run(lambda pair, x: logistic.softplus(pair, x, precise=precise), shared)
+    assert abs(result - np.logaddexp(0, values)).max() < 0.05
+    chances, _ = run(lambda pair, x: logistic.sigmoid(pair, x, 40), shared)
+    assert (expit(values - 0.25) - 2**-16 <= chances).all()
+    assert (chances <= expit(values + 0.25) + 2**-16).all()
 
 
 @pytest.mark.parametrize("classes", [2, 3, 7, 26])

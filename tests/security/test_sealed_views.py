@@ -123,21 +123,21 @@ class TestPlantedLeaksAreFound:
         monkeypatch.setattr(SealedGrowth, "divide", leaky)
         return faults(record(tables(), **SMALL))
 
-    @pytest.mark.parametrize("step", ["columns", "ot-vectors", "reveal:own-split", "link/salt"])
+    @pytest.mark.parametrize("step", ["columns", "ot-masked", "reveal:own-split", "link/salt"])
     def test_a_raw_send(self, monkeypatch, step):
         found = self.plant_in_the_level_loop(monkeypatch, lambda p, x: p.channel.exchange(step, x))
         assert any(fault.startswith(step) for fault in found)
 
     def test_raw_values_through_the_proper_sender(self, monkeypatch):
         def leak(pair, codes):
-            pair.send_vectors(codes.astype(np.uint64), 8)
-            pair.receive_vectors((len(codes), 1), 8)
+            pair.send_masked(vectors=codes.astype(np.uint64), width=8)
+            pair.receive_masked(0, (len(codes), 1), 8)
 
-        assert "ot-vectors is not random" in self.plant_in_the_level_loop(monkeypatch, leak)
+        assert "ot-masked is not random" in self.plant_in_the_level_loop(monkeypatch, leak)
 
     def test_a_constant_pad(self, monkeypatch):
         monkeypatch.setattr(pads, "_feed_forward", lambda inner, keys, out: out.fill(0x5A17C3))
-        assert {"ot-vectors is not random", "ot-rows is not random"} <= faults(
+        assert {"ot-masked is not random", "ot-rows is not random"} <= faults(
             record(tables(), **SMALL)
         )
 

@@ -28,6 +28,7 @@ TAPS = 10  # Positions of the secret that each output sums.
 OUTPUTS = TREES << DEPTH
 RESERVED = SECRET + TREES * DEPTH  # Outputs that seed the next iteration, and serve nothing else.
 YIELD = OUTPUTS - RESERVED
+_MOMENT = 1 << 14  # Outputs encoded between two looks for a message.
 _GROVE = 17  # Trees expanded together; it divides TREES.
 
 
@@ -101,6 +102,9 @@ class Supply(ABC):
         self._scratch = [Scratch(_GROVE << (DEPTH - 1)) for _ in range(3)]
         self._blocks: Words = np.empty((0, 2), np.uint64)
         self._start = self._end = 0
+        # The last iteration's trees that await their encoding, and its noise in them.
+        self._waiting: Words = self._blocks
+        self._noise: Integers = np.empty(0, np.int64)
         self.taken = 0
 
     @property
@@ -112,6 +116,7 @@ class Supply(ABC):
         if count > self.stock:
             raise RuntimeError("More transfers were taken than had been reserved.")
         self._start += count
+        self._encode_all_but(self.stock + RESERVED)
         self.taken += count
         return self._blocks[self._start - count : self._start]
 
@@ -119,6 +124,7 @@ class Supply(ABC):
         """Prepare for this many calls of `extend`."""
         room = iterations * YIELD + RESERVED
         if self._end + room > len(self._blocks):
+            self._encode_all_but(0)
             left = self._blocks[self._start : self._end]
             if len(left) + room > len(self._blocks):
                 self._blocks = np.empty((len(left) + room + YIELD, 2), np.uint64)
@@ -127,12 +133,27 @@ class Supply(ABC):
 
     def extend(self) -> None:
         """Add YIELD transfers to the stock, for one message from the sender."""
-        blocks = self._blocks[self._end : self._end + OUTPUTS]
-        noise = self._plant(blocks, self._base[SECRET:].reshape(DEPTH, TREES, 2))
-        _encode(blocks.reshape(-1), self._base.reshape(-1), _code())
-        blocks[noise, 0] ^= np.uint64(1)
-        self._base[:] = blocks[YIELD:]
+        self._encode_all_but(0)
+        leaves = self._blocks[self._end : self._end + OUTPUTS]
+        self._noise = self._plant(leaves, self._base[SECRET:].reshape(DEPTH, TREES, 2))
+        self._waiting = leaves
         self._end += YIELD
+
+    def work_ahead(self) -> bool:
+        """Do a moment's encoding, which needs no message. False if there is none to do."""
+        waiting = len(self._waiting)
+        self._encode_all_but(max(0, waiting - _MOMENT))
+        return waiting > 0
+
+    def _encode_all_but(self, spared: int) -> None:
+        waiting, done = self._waiting, OUTPUTS - len(self._waiting)
+        count = len(waiting) - (spared >> DEPTH << DEPTH)
+        if count > 0:
+            _encode(waiting[:count].reshape(-1), self._base.reshape(-1), _code()[TAPS * done :])
+            waiting[self._noise[done >> DEPTH : (done + count) >> DEPTH] - done, 0] ^= np.uint64(1)
+            self._waiting = waiting[count:]
+            if done + count == OUTPUTS:
+                self._base[:] = self._blocks[self._end : self._end + RESERVED]
 
     @abstractmethod
     def _plant(self, leaves: Words, base: Words) -> Integers:

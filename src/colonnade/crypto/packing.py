@@ -7,6 +7,7 @@ from colonnade.intrinsics import load_word, store_word
 from colonnade.kernels import kernel
 
 SLACK = 8  # Kernels move whole words, so their buffers run this far past the last value.
+_NOTHING = np.empty(0, np.uint8)
 
 
 def bytes_for(width: int) -> int:
@@ -31,11 +32,12 @@ def _unpack(octets: Octets, size: int, out: Words) -> None:
             out[i] |= np.uint64(octets[i * size + j]) << np.uint64(8 * j)
 
 
-def pack(words: Words, width: int) -> Octets:
-    """The low bytes of each word, flat."""
+def pack(words: Words, width: int, tail: Octets = _NOTHING) -> Octets:
+    """The low bytes of each word, flat, and then `tail`."""
     size = bytes_for(width)
-    out = np.empty(words.size * size + SLACK, np.uint8)
+    out = np.empty(words.size * size + len(tail) + SLACK, np.uint8)
     _pack(words.ravel(), size, out)
+    out[words.size * size : -SLACK] = tail
     return out[:-SLACK]
 
 

@@ -80,16 +80,16 @@ def permute(pair: Transfers, values: Words, width: int) -> Integers | None:
     if pair.side == 0:
         pair.reserve(count, 0)
         shares, difference = bit_product.offer(pair.sending, count, lanes, width)
-        bit_product.settle(pair.receive_flips(count), difference, shares)
+        bit_product.settle(pair.receive_masked(count)[0], difference, shares)
         gaps = np.negative(difference, out=difference)
         _traverse(values, switches.reshape(-1), shares, gaps)
-        pair.send_vectors(gaps, width)
+        pair.send_masked(vectors=gaps, width=width)
         return None
     pair.reserve(0, count)
     orders = np.stack([pair.secrets.permutation(size) for _ in range(lists)])
     for order, settings in zip(orders, switches, strict=True):
         route(order, settings)
     flips, shares = bit_product.choose(pair.choosing, switches.reshape(-1), lanes, width)
-    pair.send_flips(flips)
-    _traverse(values, switches.reshape(-1), shares, pair.receive_vectors(shares.shape, width))
+    pair.send_masked(flips)
+    _traverse(values, switches.reshape(-1), shares, pair.receive_masked(0, shares.shape, width)[1])
     return orders

@@ -14,6 +14,7 @@ from colonnade.crypto.streams import Stream
 from colonnade.net.channel import Channel
 
 _BOTH_WAYS = 60_000  # Transfers past which sharing a look-up's work saves more than a delay costs.
+_NO_FLIPS, _NO_VECTORS = np.empty(0, np.uint8), np.empty(0, np.uint64)
 
 
 class Transfers:
@@ -28,6 +29,7 @@ class Transfers:
         self.secrets = Stream()
         self._pads: dict[int, Pads] = {}  # By the side that sends.
         self._ahead = 0  # The side that did not wait last. Letting it speak first saves a delay.
+        channel.while_waiting = self._work_ahead
 
     @property
     def sending(self) -> Pads:
@@ -41,6 +43,9 @@ class Transfers:
     def used(self) -> int:
         """Transfers spent so far, in both directions."""
         return sum(pads.supply.taken for pads in self._pads.values())
+
+    def _work_ahead(self) -> bool:
+        return any(pads.supply.work_ahead() for pads in self._pads.values())
 
     def reserve(self, sending: int, choosing: int) -> None:
         """Have this many transfers in stock in each direction."""
@@ -64,19 +69,19 @@ class Transfers:
                 if done < iterations[by]:
                     supply.extend()
 
-    def send_flips(self, flips: Octets) -> None:
-        self.channel.send("ot-flips", np.packbits(flips))
+    def send_masked(
+        self, flips: Octets = _NO_FLIPS, vectors: Words = _NO_VECTORS, width: int = 64
+    ) -> None:
+        """A chooser's flips and a sender's vectors, in one message."""
+        self.channel.send("ot-masked", pack(vectors, width, np.packbits(flips)))
 
-    def receive_flips(self, count: int) -> Octets:
-        packed = self.channel.receive("ot-flips", np.uint8, (bytes_for(count),))
-        return np.unpackbits(packed, count=count)
-
-    def send_vectors(self, masked: Words, width: int) -> None:
-        self.channel.send("ot-vectors", pack(masked, width))
-
-    def receive_vectors(self, shape: tuple[int, ...], width: int) -> Words:
+    def receive_masked(
+        self, flips: int = 0, shape: tuple[int, ...] = (0, 0), width: int = 64
+    ) -> tuple[Octets, Words]:
         size = shape[0] * shape[1] * bytes_for(width)
-        return unpack(self.channel.receive("ot-vectors", np.uint8, (size,)), width).reshape(shape)
+        message = self.channel.receive("ot-masked", np.uint8, (size + bytes_for(flips),))
+        vectors = unpack(message[:size], width).reshape(shape)
+        return np.unpackbits(message[size:], count=flips), vectors
 
     def multiply(self, bits: Octets, vectors: Words, width: int) -> tuple[Words, Words]:
         """Shares of our bits times their vectors, and of their bits times ours, (count, lanes)."""
@@ -84,15 +89,15 @@ class Transfers:
         self.reserve(count, len(bits))
         self._ahead ^= 1
         chosen = offered = np.empty((0, lanes), np.uint64)
+        flips, difference = bits, offered
         if len(bits):
             flips, chosen = bit_product.choose(self.choosing, bits, lanes, width)
-            self.send_flips(flips)
         if count:
             offered, difference = bit_product.offer(self.sending, count, lanes, width)
-            self.send_vectors(vectors - difference, width)
-            bit_product.settle(self.receive_flips(count), difference, offered)
-        if len(bits):
-            bit_product.add_where(bits, self.receive_vectors(chosen.shape, width), chosen)
+        self.send_masked(flips, vectors - difference, width)
+        flips, masked = self.receive_masked(count, chosen.shape, width)
+        bit_product.settle(flips, difference, offered)
+        bit_product.add_where(bits, masked, chosen)
         return chosen, offered
 
     def fetch(
@@ -103,10 +108,10 @@ class Transfers:
         picked, kept = np.empty(0, np.uint64), self.secrets.words(len(which))
         if len(picks):
             flips, blocks, parts = one_of_many.ask(self.choosing, picks, form)
-            self.send_flips(flips)
+            self.send_masked(flips)
             picked = one_of_many.chosen_pads(self.choosing, blocks, parts, picks, form)
         if len(which):
-            flips = self.receive_flips(len(which) * form.index_bits)
+            flips, _ = self.receive_masked(len(which) * form.index_bits)
             message = one_of_many.answer(self.sending, flips, rows, which, kept, form)
             self.channel.send("ot-rows", message)
         if len(picks):

@@ -103,7 +103,7 @@ def _duels(size: int) -> tuple[Integers, Integers, Integers, Words]:
 
 def _group_size(lists: int, length: int) -> int:
     """Wide groups save delays but duel quadratically, so they suit small batches."""
-    widest = 8 if lists * length <= 2048 else 4 if lists * length <= 32768 else 2
+    widest = 8 if lists * length <= 1024 else 4 if lists * length <= 32768 else 2
     stages = math.ceil(math.log(length, widest) - 1e-9)
     return math.ceil(math.pow(length, 1 / stages) - 1e-9)
 

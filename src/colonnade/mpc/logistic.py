@@ -1,74 +1,110 @@
 """The logistic function and its relatives on shares. None reveals anything.
 
-Each looks up a table at |x|, which is first rounded to the table's step at random and without bias.
+Each is flat or straight far from zero, and symmetric. So x is folded about a point within one unit
+of zero, which is far cheaper to find than its sign, and looked up in a table if it is near enough.
+On the way it is rounded to the table's step, at random and without bias.
 """
 
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
 
-from colonnade.arrays import Integers, Reals
-from colonnade.mpc.comparison import is_negative
-from colonnade.mpc.lookup import Field, Table, look_up
+from colonnade.arrays import Array, Integers, Reals
+from colonnade.mpc.lookup import BIT, Field, Table, look_up, signed
 from colonnade.mpc.pair import Pair
-from colonnade.mpc.products import keep, select, widen
+from colonnade.mpc.products import keep, keep_each, select, widen
 from colonnade.mpc.shared import Shared, concatenate, stack
 
 CHANCE_SCALE = 16
 
 
 @cache
+def _region_table(width: int, reach: int) -> Table:
+    def region(whole: Integers) -> list[Array]:
+        return [signed(whole, width) < 0, abs(signed(whole, width)) <= reach]
+
+    return Table([width], [BIT, BIT], region)
+
+
+@cache
+def _refine_table() -> Table:
+    def refine(
+        below: Integers, small: Integers, low_below: Integers, near: Integers
+    ) -> list[Array]:
+        return [np.where(small, low_below, below), small & near]
+
+    return Table([1] * 4, [BIT, BIT], refine)
+
+
+def _region(pair: Pair, whole: Shared, reach: int) -> list[Shared]:
+    """Whether whole numbers are negative, and whether they are within `reach` of zero."""
+    width = whole.narrow().width
+    if width <= 8:
+        return look_up(pair, _region_table(width, reach), whole)
+    # If a sixteenth of the number rounds to -1, 0 or 1, its low six bits tell all.
+    coarse = whole.rescale(-4)
+    sixteenths = Shared(coarse.words, pair.side, coarse.width, 0, coarse.limit / 16)
+    above = _region(pair, sixteenths, 1)
+    return look_up(pair, _refine_table(), *above, *look_up(pair, _region_table(6, reach), whole))
+
+
+def _folded_table(
+    span: int, step_bits: int, fields: list[Field], function: Callable[[Reals], list[Reals]]
+) -> Table:
+    """A function of a folded value, which lies between -1 and span - 1."""
+    bits = (span - 1).bit_length() + step_bits
+    return Table([bits], fields, lambda steps: function((steps / 2**step_bits + 1) % span - 1))
+
+
+@cache
 def _sigmoid_table() -> Table:
-    field = Field(16, CHANCE_SCALE, 0.5 - 2.0**-CHANCE_SCALE)
+    def tail(folded: Reals) -> list[Reals]:
+        chance = 1 / (1 + np.exp(folded))
+        return [chance, np.minimum(chance * (1 - chance), 0.24998)]
 
-    def tail(quarters: Integers) -> list[Reals]:
-        chance = np.minimum(1 / (1 + np.exp(quarters / 4)), field.bound or 0)
-        return [chance, chance * (1 - chance)]
-
-    return Table([6], [field, field], tail)
+    fields = [Field(17, CHANCE_SCALE, 0.74), Field(15, CHANCE_SCALE, 0.24998)]
+    return _folded_table(16, 2, fields, tail)
 
 
 @cache
 def _softplus_table(precise: bool) -> Table:
-    index_bits, field = (8, Field(16, 15, 0.7)) if precise else (7, Field(8, 7, 0.7))
-    return Table([index_bits], [field], lambda sixteenths: [np.log1p(np.exp(-sixteenths / 16))])
-
-
-def _tail(pair: Pair, table: Table, sizes: Shared, width: int) -> Shared:
-    """A table's fields on a last axis, at values that are not negative. Past its end, zero."""
-    reach = 2.0 ** (table.widths[0] - sizes.scale)
-    values = stack(look_up(pair, table, sizes), axis=-1)
-    if sizes.limit >= reach:
-        near = is_negative(pair, sizes.within(None).plus(-reach).within(sizes.limit))
-        values = keep(pair, near, values)
-    return widen(pair, values, width, signed=False)
+    span, field = (16, Field(16, 14, 1.32)) if precise else (8, Field(16, 8, 1.32))
+    return _folded_table(span, 4, [field], lambda folded: [np.log1p(np.exp(-folded))])
 
 
 def sigmoid(pair: Pair, logits: Shared, width: int) -> tuple[Shared, Shared]:
-    """p = 1 / (1 + e**-x), and p (1 - p), at the nearest quarters of x."""
+    """p = 1 / (1 + e**-x), and p (1 - p), at one of the two nearest quarters of x."""
     logits = logits.rescale(2)
-    logits = logits.narrow(max(8, logits.narrow().width))
-    negative = is_negative(pair, logits)
-    tails = _tail(pair, _sigmoid_table(), select(pair, negative, -logits, logits), width)
-    return select(pair, negative, tails[..., 0], (-tails[..., 0]).plus(1)).within(1), tails[..., 1]
+    below, near = _region(pair, logits.rescale(0), 14)
+    folded = select(pair, below, -logits.residue(6), logits.residue(6))
+    chances, slopes = keep_each(pair, near, look_up(pair, _sigmoid_table(), folded))
+    # The slopes' ring is two bits short. Four times them fills it, so both widen in one step.
+    tails = stack([chances, chances.like(slopes.words << np.uint64(2))]).within(0.99993)
+    tails = widen(pair, tails, width + 2, signed=False)
+    slopes = Shared(tails.words[1], pair.side, width + 2, CHANCE_SCALE + 2, 0.25)
+    chances = tails[0].narrow(width)
+    return select(pair, below, chances, (-chances).plus(1)).within(1), slopes.rescale(CHANCE_SCALE)
 
 
 def softplus(pair: Pair, values: Shared, *, precise: bool = False) -> Shared:
-    """ln(1 + e**x) in the ring of x, to within 0.04.
+    """ln(1 + e**x) in the ring of x, to within 0.05.
 
-    The part that vanishes far from zero has 7 fraction bits, or 15 if `precise`.
+    The part that vanishes far from zero has 8 fraction bits, or 14 if `precise`.
     """
     table = _softplus_table(precise)
-    below = keep(pair, is_negative(pair, values), values)
-    above = (values.within(None) - below).within(values.limit)
-    sizes = (above.within(None) - below).within(values.limit).rescale(4)
-    scale = table.fields[0].scale
-    tail = _tail(pair, table, sizes, min(64, values.width + scale - values.scale))[..., 0]
-    return above + tail.rescale(values.scale)
+    # Rounded once, so that the region and the table see the same number.
+    steps = values.rescale(4)
+    below, near = _region(pair, steps.rescale(0), 14 if precise else 6)
+    lower, lower_steps = keep_each(pair, below, [values.within(None), steps.within(None)])
+    (tail,) = look_up(pair, table, steps - lower_steps.times(2))
+    width = min(64, values.width + tail.scale - values.scale)
+    tail = widen(pair, keep(pair, near, tail), width, signed=False)
+    return (values - lower + tail.rescale(values.scale)).within(values.limit + 0.75)
 
 
 def log_add_exp(pair: Pair, first: Shared, second: Shared) -> Shared:
-    bound = max(first.limit, second.limit) + 0.7
+    bound = max(first.limit, second.limit) + 0.75
     return (softplus(pair, first - second).within(None) + second).within(bound)
 
 

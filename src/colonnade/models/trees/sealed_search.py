@@ -2,7 +2,7 @@
 
 A split's score is XGBoost's, G_left^2 / (H_left + l2) + G_right^2 / (H_right + l2), taken in
 logarithms. A first pass scores a few ways to split every column, and keeps the best column of each
-of a few groups. A second pass scores every way to split those.
+of a few groups. A second pass scores every candidate of those.
 """
 
 import math
@@ -11,17 +11,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from colonnade.arrays import Flags, Integers
-from colonnade.models.trees.candidates import both_directions
 from colonnade.models.trees.plan import Settings
 from colonnade.mpc.comparison import arg_max, is_negative
 from colonnade.mpc.logarithms import LOG_SCALE, log_abs
 from colonnade.mpc.logistic import log_add_exp
 from colonnade.mpc.pair import Pair
 from colonnade.mpc.products import both, select
-from colonnade.mpc.shared import Shared, stack
+from colonnade.mpc.shared import Shared, concatenate, stack
 
-_KEPT_COLUMNS = 2
-_FIRST_PASS = 200  # Ways scored for a node, but at least two for each column.
+_KEPT_COLUMNS = 3
+_FIRST_PASS = 216  # Ways scored for a node, but at least two for each column.
+_DENSE_BINS = 24
 _LEAST_SUM = 2.0**-7  # Smaller sums of gradients count as this much.
 _INVALID = -62  # Logarithms of valid scores lie above -45.
 _DOUBT = 0.02  # The logarithms' error. Within it, a split is taken as useful.
@@ -62,6 +62,23 @@ def _score(
     return select(pair, valid, scores, invalid), scores
 
 
+def _left_sides(sums: Shared, candidates: Integers, blanks_left: Integers) -> Shared:
+    """Some ways to split each column of (nodes, columns, bins, 2), as (nodes, ways, 2).
+
+    The last candidate is empty, so that blanks can be split from everything else.
+    """
+    real = (candidates < sums.shape[2] - 1)[..., None]
+    left = np.take_along_axis(sums.words, candidates[..., None], axis=2) * real
+    left += sums.words[:, :, -1:] * blanks_left[..., None].astype(np.uint64)
+    return sums.like(left.reshape(len(left), -1, 2))
+
+
+def _by_turns(shape: tuple[int, ...], public: np.random.Generator) -> Integers:
+    """Neighbouring candidates send blanks opposite ways, from a start that moves."""
+    turns: Integers = (np.arange(shape[-1]) + public.integers(0, 2, (*shape[:-1], 1))) % 2
+    return turns
+
+
 def _best_columns(
     pair: Pair,
     columns: list[Shared],
@@ -69,20 +86,16 @@ def _best_columns(
     settings: Settings,
     public: np.random.Generator,
 ) -> list[Shared]:
-    """The first pass, over sums, (nodes, columns, bins, 2), and labels, (nodes, columns, ...)."""
+    """The first pass, over sums, (nodes, columns, bins, 2), and labels, (nodes, columns, 2)."""
     nodes, count, bins, _ = columns[0].shape
     size = -(-count // _KEPT_COLUMNS)
-    groups = np.resize(public.permutation(count), (_KEPT_COLUMNS, size))
-    columns = [each[:, groups.ravel()] for each in columns]
-    tries = min(bins - 1, max(2, _FIRST_PASS // count))
-    # Evenly spaced candidates from a moving offset, sending blanks left and right by turns.
-    steps = np.arange(tries) + public.random((nodes, groups.size, 1))
+    grouped = np.resize(public.permutation(count), _KEPT_COLUMNS * size)
+    columns = [each[:, grouped] for each in columns]
+    tries = min(bins - 1, max(2, _FIRST_PASS // len(grouped)))
+    steps = np.arange(tries) + public.random((nodes, len(grouped), 1))
     candidates = (steps * (bins - 1) / tries).astype(np.int64)
-    blanks_left = (np.arange(tries) + public.integers(0, 2, (nodes, groups.size, 1))) % 2
-    sums = columns[0].words
-    left = np.take_along_axis(sums, candidates[..., None], axis=2)
-    left += sums[:, :, -1:] * blanks_left[..., None].astype(np.uint64)
-    scores, _ = _score(pair, columns[0].like(left.reshape(nodes, -1, 2)), totals, settings)
+    left = _left_sides(columns[0], candidates, _by_turns(candidates.shape, public))
+    scores, _ = _score(pair, left, totals, settings)
     (best,) = arg_max(pair, scores.reshape(-1, tries))
     cargo = [each.reshape(-1, size, *each.shape[2:]) for each in columns]
     _, *kept = arg_max(pair, best.reshape(-1, size), cargo)
@@ -103,12 +116,18 @@ def best_splits(
     labels = labels.plus(names * [1, 2 * bins])
     if count > 2 * _KEPT_COLUMNS:
         sums, labels = _best_columns(pair, [sums, labels], totals, settings, public)
-    left = both_directions(sums).reshape(nodes, -1, 2)
-    labels = labels.arrange(lambda words: np.repeat(words[:, :, None], 2 * bins, axis=2))
-    labels = labels.plus(np.arange(2 * bins)[:, None] * [0, 1]).reshape(nodes, -1, 2)
+    # With few bins, neighbouring candidates are far apart, so each tries both directions.
+    each = np.repeat(np.arange(bins - 1), 1 if bins >= _DENSE_BINS else 2)
+    candidates = np.broadcast_to(np.append(each, bins - 1), (*sums.shape[:2], len(each) + 1))
+    blanks_left = _by_turns(candidates.shape, public)
+    blanks_left[..., -1] = 1  # Blanks against the rest.
+    left = _left_sides(sums, candidates, blanks_left)
+    ways = np.stack([np.zeros_like(candidates), 2 * candidates + blanks_left], axis=-1)
+    labels = labels[:, :, None].arrange(lambda words: np.broadcast_to(words, ways.shape))
     # An empty candidate as a stand-in would tell its owner that the node had no valid split.
-    spares = np.arange(left.shape[1]) // 2 % bins < bins - 1
-    scores, found = _score(pair, left, totals, settings, spares)
-    best, left, labels = arg_max(pair, scores, [left, labels])
-    unsplit = found[:, -2]  # This way leaves the left side empty.
-    return Winners(left, (best - unsplit).plus(_DOUBT), labels[:, 0], labels[:, 1])
+    spares = np.append(candidates[0].ravel() < bins - 1, False)
+    nothing = left.like(np.zeros((nodes, 1, 2), np.uint64))
+    scores, found = _score(pair, concatenate([left, nothing], axis=1), totals, settings, spares)
+    cargo = [left, labels.plus(ways).reshape(nodes, -1, 2)]
+    best, left, labels = arg_max(pair, scores[:, :-1], cargo)
+    return Winners(left, (best - found[:, -1]).plus(_DOUBT), labels[:, 0], labels[:, 1])
