@@ -177,9 +177,9 @@ def test_a_mistaken_option_is_refused(desk, bank, telco, options, words):
     assert sorted(path.name for path in desk.folder.iterdir()) == ["bank.csv", "telco.csv"]
 
 
-def test_the_weaker_protection_is_never_a_default(desk, bank, telco):
+def test_sealed_is_the_default(desk, bank, telco):
     parties = desk.parties({"bank": bank, "telco": telco})
-    ran = desk.command("train", *parties, "--label", "y", "--out", desk / "run", "--json")
-    assert ran.json.get("protection") != "labels-only"
-    if ran.status:
-        ran.refused("--protection")
+    ran = desk.command(
+        "train", *parties, "--label", "y", "--out", desk / "run", "--trees=2", "--json"
+    )
+    assert ran.json["protection"] == "sealed"

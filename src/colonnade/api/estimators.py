@@ -35,7 +35,7 @@ class _Boosted(BaseEstimator):  # type: ignore[misc]
         partners: Parties | None = None,
         name: str = "caller",
         id: Columns = None,
-        protection: str | None = None,
+        protection: str = "sealed",
         trees: int = _DEFAULTS.trees,
         depth: int = _DEFAULTS.depth,
         bins: int = _DEFAULTS.bins,

@@ -22,8 +22,6 @@ from colonnade.party.rehearsal import rehearse
 from colonnade.report.monitor import Monitor
 from colonnade.report.results import Training
 
-DEFAULT_PROTECTION: Protection | None = None  # The weaker protection is never a default.
-
 
 class Boosting(TypedDict, total=False):
     trees: int
@@ -43,7 +41,7 @@ def train(
     *,
     out: Place,
     id: Columns = None,
-    protection: str | None = None,
+    protection: str = "sealed",
     model: str = "boost",
     task: str | None = None,
     positive: object = None,
@@ -107,13 +105,7 @@ def train(
         return Training(out=Path(out), costs=costs_of(meter), **facts)
 
 
-def _choose_protection(name: str | None) -> Protection:
-    chosen = DEFAULT_PROTECTION if name is None else name
-    if chosen is None:
-        raise InputError(
-            "Choose a protection: pass --protection labels-only. It hides the labels from the "
-            "partners, but lets you estimate their columns, so it is never a default."
-        )
+def _choose_protection(chosen: str) -> Protection:
     if chosen not in list(Protection):
         raise InputError(f"The protection must be {' or '.join(Protection)}, not {chosen!r}.")
     return Protection(chosen)

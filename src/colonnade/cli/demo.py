@@ -53,18 +53,14 @@ def _show(folder: Path, output: Output) -> dict[str, Any]:
     for name, table in made_up_tables().items():
         write_private(folder / f"{name}.csv", table.write_csv().encode())
     parties = {name: folder / f"{name}.csv" for name in ("bank", "telco", "shop")}
-    protection = training.DEFAULT_PROTECTION or "labels-only"
-    chosen = "" if training.DEFAULT_PROTECTION else f" --protection {protection}"
     output.say(
         "A bank wants to know who will default. A telco and a shop know other things about many\n"
         "of the same people, and none of the three may hand over its table. The data is made up;\n"
         "the cryptography is real, and each party runs in a process of its own.\n\n"
         f"$ colonnade train --party bank=bank.csv {_PARTNERS} \\\n"
-        f"    --label defaulted{chosen} --out run"
+        "    --label defaulted --out run"
     )
-    trained = training.train(
-        parties, "defaulted", out=folder / "run", protection=protection, monitor=output
-    )
+    trained = training.train(parties, "defaulted", out=folder / "run", monitor=output)
     trained = replace(trained, out=Path("run"))
     output.say(describe_training(trained))
 

@@ -17,8 +17,8 @@ def train(
     out: Annotated[Path, option("FOLDER", "Where to write the model, in a folder for each party.")],
     id_columns: options.IdColumns = None,
     protection: Annotated[
-        str | None, option("NAME", "What the parties may learn: sealed or labels-only.")
-    ] = None,
+        str, option("NAME", "What the parties may learn: sealed or labels-only.")
+    ] = "sealed",
     model: Annotated[str, option("KIND", "The kind of model: boost.")] = "boost",
     task: Annotated[
         str | None, option("NAME", "binary, multiclass or regression.  [default: from the label]")

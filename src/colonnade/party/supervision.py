@@ -1,5 +1,6 @@
 """The label holder's private inputs to training: labels, weights and the holdout."""
 
+import hashlib
 from dataclasses import dataclass
 
 import numpy as np
@@ -64,13 +65,17 @@ class Supervision:
     def read(cls, table: Table, aim: Aim) -> "Supervision":
         labels = _read_labels(table, aim)
         weights = np.ones(table.height) if aim.weight is None else read_weights(table, aim.weight)
-        targets = Targets(labels.values, weights, _hold_out(table, aim, labels), int(aim.seed))
+        seed = _private_seed(int(aim.seed), labels)
+        targets = Targets(labels.values, weights, _hold_out(table, aim, labels, seed), seed)
         return cls(aim, table, labels, targets)
 
     def targets(self, rows: Integers) -> Targets:
         """The targets of the linked rows, unless nothing could be learned or measured on them."""
         every = self.everyone
-        linked = Targets(every.values[rows], every.weights[rows], every.held_out[rows], every.seed)
+        ranks = np.argsort(np.argsort(rows))
+        linked = Targets(
+            every.values[rows], every.weights[rows], every.held_out[rows], every.seed, ranks
+        )
         counts = linked.weights > 0
         weighted = "" if counts.all() else " of non-zero weight"
         learned = linked.values[counts & ~linked.held_out]
@@ -118,7 +123,14 @@ def _read_labels(table: Table, aim: Aim) -> Labels:
     return read_labels(table, aim.label, task=Task(task) if task else None, positive=aim.positive)
 
 
-def _hold_out(table: Table, aim: Aim, labels: Labels) -> Flags:
+def _private_seed(seed: int, labels: Labels) -> int:
+    """Mix the labels' pattern into the seed, so that a partner who guesses it learns no mask."""
+    steps = np.diff(labels.values)
+    pattern = np.packbits(steps != 0 if labels.classes else steps > 0)
+    return int.from_bytes(hashlib.sha256(seed.to_bytes(8) + pattern.tobytes()).digest())
+
+
+def _hold_out(table: Table, aim: Aim, labels: Labels, seed: int) -> Flags:
     if not aim.holds_out:
         return np.zeros(table.height, np.bool_)
     fraction = aim.holdout or DEFAULT_HOLDOUT
@@ -135,6 +147,6 @@ def _hold_out(table: Table, aim: Aim, labels: Labels) -> Flags:
         if not groups.any():
             cause = "all rows are in one group, so one side of the holdout would be empty."
             raise table.error(cause, column=aim.group)
-        return holdout.by_group(groups, fraction, aim.seed)
+        return holdout.by_group(groups, fraction, seed)
     strata = labels.values if labels.classes else np.zeros(table.height)
-    return holdout.at_random(strata.astype(np.int64), fraction, aim.seed)
+    return holdout.at_random(strata.astype(np.int64), fraction, seed)
