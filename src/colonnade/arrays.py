@@ -1,4 +1,4 @@
-"""Names for the array types that the layers pass to each other."""
+"""The array types that the layers pass to each other."""
 
 from typing import Any
 
@@ -11,3 +11,9 @@ Octets = NDArray[np.uint8]
 Flags = NDArray[np.bool_]
 Integers = NDArray[np.int64]
 Reals = NDArray[np.float64]
+
+
+def aligned_words(count: int) -> Words:
+    """Zeros that start on a cache line, so that a vector of eight lies in one."""
+    words = np.zeros(count + 8, np.uint64)
+    return words[-words.ctypes.data // 8 % 8 :][:count]

@@ -50,6 +50,23 @@ def _vector_add(lanes: int) -> Any:
     return add
 
 
+def _xor_rows(_: Any, target: Any, to: Any, table: Any, taps: Any, at: Any) -> Any:
+    """target[to : to + 8] = the XOR of ten rows of eight words, those that taps[at:] names."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        row, total = ir.VectorType(_WORD, 8), None
+        for tap in range(10):
+            place = builder.add(args[4], _WORD(tap))
+            index = builder.load(_address(context, builder, taps, args[3], place, ir.IntType(16)))
+            start = builder.shl(builder.zext(index, _WORD), _WORD(3))
+            words = builder.load(_address(context, builder, table, args[2], start, row), align=8)
+            total = words if total is None else builder.xor(total, words)
+        builder.store(total, _address(context, builder, target, args[0], args[1], row), align=8)
+        return context.get_dummy_value()
+
+    return types.void(target, types.intp, table, taps, types.intp), emit
+
+
 def _count_ones(_: Any, word: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.ctpop(args[0])
@@ -61,4 +78,5 @@ load_word = intrinsic(_load_word)
 store_word = intrinsic(_store_word)
 add_two = intrinsic(_vector_add(2))
 add_eight = intrinsic(_vector_add(8))
+xor_ten_rows = intrinsic(_xor_rows)
 count_ones = intrinsic(_count_ones)

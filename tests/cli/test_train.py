@@ -8,7 +8,8 @@ import pytest
 import xgboost
 from sklearn import metrics
 
-from colonnade.party import holdout
+from colonnade.party.supervision import Aim, Supervision
+from colonnade.tables.reading import read_table
 
 
 def joined(tables):
@@ -21,7 +22,9 @@ def joined(tables):
 @pytest.fixture(scope="module")
 def pooled(trained):
     bank = trained.tables["bank"]
-    held_out = holdout.at_random(bank["y"].to_numpy(), 0.2, seed=0)
+    unset = dict.fromkeys(["task", "positive", "weight", "group", "holdout", "holdout_after"])
+    aim = Aim(label="y", seed=0, **unset)
+    held_out = Supervision.read(read_table(bank, party="bank"), aim).everyone.held_out
     return joined(trained.tables | {"bank": bank.with_columns(held_out=held_out)})
 
 

@@ -1,5 +1,7 @@
 """Ferret, its pads, and the protocols on top, each against the identity that defines it."""
 
+import hashlib
+
 import numpy as np
 import pytest
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
@@ -40,7 +42,7 @@ def test_packing_keeps_the_low_bytes(width, count):
 def test_ferret_stays_correlated_and_random_over_iterations():
     def party(pair):
         parts = []
-        for count in (5, ferret.YIELD, 2 * ferret.YIELD + 17):
+        for count in (5, ferret.YIELD, 8 * ferret.YIELD + 17):
             pair.reserve(*((0, count) if pair.side else (count, 0)))
             supply = (pair.choosing if pair.side else pair.sending).supply
             parts.append(supply.take(count).copy())
@@ -52,7 +54,7 @@ def test_ferret_stays_correlated_and_random_over_iterations():
     assert abs(choices.mean() - 0.5) < 0.002
     assert abs(np.unpackbits(sent[:, 1].copy().view(np.uint8)).mean() - 0.5) < 0.0003
     assert len(np.unique(sent[:, 1])) == len(sent)
-    assert 8 * traffic / len(sent) < 3.2  # Set-up and unused stock included.
+    assert 8 * traffic / len(sent) < 4  # Set-up and unused stock included.
 
 
 def test_no_transfer_is_taken_without_being_made():
@@ -75,13 +77,14 @@ def test_pads_are_the_tweakable_hash():
             for items, batch in pads.batches(blocks, (1, 3))
         ]
         keys = [blocks] if pair.side else [blocks, blocks ^ pads.supply.delta]
+        hash_key = hashlib.blake2b(bytes(8), key=pads.supply.hash_key, digest_size=16).digest()
         expected = []
         for key in keys:
-            inner = aes(pads.supply.hash_key, key)
+            inner = aes(hash_key, key)
             for transfer, part in [(0, 0), (1, 0), (1, 1), (1, 2)]:
                 tweaks = np.column_stack([7 + np.arange(transfer, 10_000, 2), np.full(5000, part)])
                 own = inner[transfer::2]
-                expected.append(aes(pads.supply.hash_key, own ^ tweaks.astype(np.uint64)) ^ own)
+                expected.append(aes(hash_key, own ^ tweaks.astype(np.uint64)) ^ own)
         assert np.array_equal(np.concatenate(found), np.stack(expected, axis=1).ravel())
 
     run_pair(party)

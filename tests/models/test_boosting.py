@@ -191,6 +191,16 @@ def test_more_rows_than_one_shard(protection):
     assert loss(work, work.run()[1]) == pytest.approx(loss(work, pooled(work, x)), rel=0.01)
 
 
+@both
+@pytest.mark.parametrize("cut", [0, 3])
+def test_nodes_with_no_valid_split_get_random_ones_that_change_nothing(protection, cut):
+    _, x, signal = made_up(500)
+    work = job(protection, np.split(x, [cut], axis=1), signal > 0, trees=4, min_leaf_weight=1000)
+    trained, margins = work.run()
+    assert np.ptp(margins) <= 1 / 64
+    assert np.mean(trained[0].ensemble.owners) == (pytest.approx(0.5, abs=0.3) if cut else 1)
+
+
 def test_alone_is_xgboost_and_without_columns_the_base_rate():
     rng, x, signal = made_up(2000)
     y = labels(Task.BINARY, rng, signal)
@@ -267,13 +277,6 @@ class TestHardCasesSealed:
         margins = work.run()[1][:, 0]
         assert (np.where(y, margins, -margins) > 4).all()
         assert loss(work, margins[:, None]) < 2 * loss(work, pooled(work, x))
-
-    def test_nodes_with_no_valid_split_get_random_ones_that_change_nothing(self):
-        _, x, signal = made_up(500)
-        work = job("sealed", np.split(x, 2, axis=1), signal > 0, trees=4, min_leaf_weight=1000)
-        trained, margins = work.run()
-        assert np.ptp(margins) <= 1 / 64
-        assert 0.25 < np.mean(trained[0].ensemble.owners) < 0.75
 
     def test_twenty_six_classes(self):
         _, x, _ = made_up(1500, 4)

@@ -14,6 +14,7 @@ from colonnade.models.trees.sealed import leaf_values
 from colonnade.models.trees.sealed_objective import GRADIENT_SCALE, SealedObjective, sum_ring
 from colonnade.models.trees.sealed_scores import SCORE_SCALE, margin_width
 from colonnade.models.trees.sealed_search import best_splits
+from colonnade.mpc.coins import PublicCoins
 from colonnade.mpc.comparison import round_exactly
 from colonnade.mpc.disclosure import Protection
 from colonnade.mpc.shared import Shared
@@ -29,7 +30,7 @@ def zeros(pair, shape, width, scale, bound):
 def search(pair, plan, records, nodes=1, columns=5):
     width, bound = sum_ring(plan, records)
     sums = zeros(pair, (nodes, columns, plan.settings.bins, 2), width, GRADIENT_SCALE, bound)
-    names, public = np.zeros((columns, 2), np.int64), np.random.default_rng(0)
+    names, public = np.zeros((columns, 2), np.int64), PublicCoins(0)
     return best_splits(pair, sums, sums[:, 0, 0], names, plan.settings, public)
 
 

@@ -1,5 +1,7 @@
 """Each operation on real shares and on the twin, against NumPy, at the edges of its range too."""
 
+import copy
+
 import numpy as np
 import pytest
 from scipy.special import expit, logsumexp
@@ -75,6 +77,29 @@ def test_rescaling_is_off_by_less_than_a_step_even_in_a_full_ring(run):
     values = whole(0, 2**15 - 2**6) / 64
     (result,) = run(lambda _, x: x.rescale(0), number(values, 16, 6, abs(values).max()))
     assert abs(result - values).max() < 1
+
+
+def test_secret_numbers_are_uniform_whatever_one_side_drew(run):
+    def draw(pair, x):
+        own = copy.copy(pair)  # Side 0 draws only its largest number.
+        own.secrets = pair.secrets if pair.side else Largest()
+        return x.like(comparison.secret_numbers(own, x.shape, 12, 16))
+
+    class Largest:
+        def words(self, *shape):
+            return np.full(shape, 2**64 - 1, np.uint64)
+
+    (numbers,) = run(draw, number(np.zeros(8000), 16))
+    counts = np.bincount(numbers.astype(int) >> 10)
+    assert counts == pytest.approx([0, 0, 0, 8000] if run is on_twin else [2000] * 4, abs=300)
+
+
+@pytest.mark.parametrize("rows", [119, 324, 880, 2390])
+def test_exp_at_its_cap(run, rows):
+    most = 1.5 * rows**0.5
+    shared = number(np.full(3000, 20), 16, 8, 30)
+    (result,) = run(lambda pair, x: logarithms.exp(pair, x, most, 12, 32), shared)
+    assert result == pytest.approx(most, rel=0.01)
 
 
 def test_clip(run):

@@ -63,8 +63,6 @@ class Leader:
         self._fallback = self._aside.submit(
             train_fallback, plan, self._own, self._supervision, self._stop_if_abandoned
         )
-        if plan.scores_holdout:
-            self._aside.submit(metrics.preload)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -115,7 +113,6 @@ class Leader:
         """`joint` scores these rows. `alone` scores every held-out row, linked or not."""
         if joint is None or alone is None or not len(rows):
             return {}
-        self._aside.shutdown()  # Two threads must not import scikit-learn at once.
         every = self._supervision.everyone
         places = (np.cumsum(every.held_out) - 1)[rows]
         task, labels, weights = self._job.plan.task, every.values[rows], every.weights[rows]

@@ -1,7 +1,11 @@
-"""Ferret: correlated oblivious transfers at 1.4 bits of traffic each.
+"""Ferret: correlated oblivious transfers at 2.4 bits of traffic each.
 
 Yang, Weng, Lan, Zhang and Wang (CCS 2020), semi-honest, with regular noise. Its trees are the
-correlated ones of Half-Tree (Guo et al., Eurocrypt 2023), and its parameters emp-ot's `ferret_b10`.
+correlated ones of Half-Tree (Guo et al., Eurocrypt 2023), and its parameters are those that emp-ot
+rates at 144 bits: noise of weight 2400, a secret of 2^16 bits, and 2400 * 2^9 samples.
+
+Four instances with their own secrets and noise share the public matrix, so that one cache line
+serves all four. Each call of `extend` makes a quarter of the samples of every instance.
 
 The sender learns a secret `delta` and a block for each transfer. The receiver learns a random
 choice bit and that block XOR (choice * delta). Neither learns the other's secret. The lowest bit is
@@ -14,22 +18,28 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from colonnade.arrays import Integers, Words
+from colonnade.arrays import Integers, Words, aligned_words
 from colonnade.crypto import softspoken
 from colonnade.crypto.fixed_key import FixedKey, Scratch
 from colonnade.crypto.streams import SEED_BYTES, Stream
+from colonnade.intrinsics import xor_ten_rows
 from colonnade.kernels import kernel
 from colonnade.net.channel import Channel
 
-TREES = 850  # The weight of the noise: one position in each tree.
-DEPTH = 10
-SECRET = 1 << 16  # The dimension of the LPN secret. A mebibyte of blocks, so it stays in cache.
+TREES = 2400  # The weight of the noise: one position in each tree.
+DEPTH = 9
+SECRET = 1 << 16  # The dimension of the LPN secret.
+INSTANCES = 4
 TAPS = 10  # Positions of the secret that each output sums.
 OUTPUTS = TREES << DEPTH
-RESERVED = SECRET + TREES * DEPTH  # Outputs that seed the next iteration, and serve nothing else.
+RESERVED = (
+    SECRET + TREES * DEPTH
+)  # Of each extension: they seed the next instances, and serve nothing else.
 YIELD = OUTPUTS - RESERVED
 _MOMENT = 1 << 14  # Outputs encoded between two looks for a message.
-_GROVE = 17  # Trees expanded together; it divides TREES.
+_LEAVES = 1 << DEPTH
+_GROUP = INSTANCES * _LEAVES  # One tree of each instance, all for the same rows of the matrix.
+_GROVE = 32  # Trees expanded together; it divides TREES.
 
 
 @cache
@@ -78,18 +88,17 @@ def _mend(children: Words, width: int, sums: Words, wanted: Words, parents: Inte
             children[at + word] ^= sums[tree, word & 1] ^ wanted[tree, word & 1]
 
 
-@kernel("(u8[::1], u8[::1], u2[::1])")
-def _encode(blocks: Words, secret: Words, taps: NDArray[np.uint16]) -> None:
-    """Clear each leaf's choice bit, and add its positions of the secret."""
-    for i in range(len(blocks) // 2):
-        low = blocks[2 * i] & ~np.uint64(1)
-        high = blocks[2 * i + 1]
-        for tap in range(TAPS):
-            at = 2 * np.int64(taps[TAPS * i + tap])
-            low ^= secret[at]
-            high ^= secret[at + 1]
-        blocks[2 * i] = low
-        blocks[2 * i + 1] = high
+@kernel("(u8[::1], u8[::1], u2[::1], u8[::1])")
+def _encode(leaves: Words, secrets: Words, taps: NDArray[np.uint16], tile: Words) -> None:
+    """Clear each leaf's choice bit, and add its positions of its instance's secret."""
+    for group in range(len(leaves) // (2 * _GROUP)):
+        for i in range(_LEAVES):
+            xor_ten_rows(tile, 8 * i, secrets, taps, TAPS * (group * _LEAVES + i))
+        for instance in range(INSTANCES):
+            tree, sums = leaves[2 * (group * _GROUP + instance * _LEAVES) :], tile[2 * instance :]
+            for i in range(_LEAVES):
+                tree[2 * i] = tree[2 * i] & ~np.uint64(1) ^ sums[8 * i]
+                tree[2 * i + 1] ^= sums[8 * i + 1]
 
 
 class Supply(ABC):
@@ -98,11 +107,14 @@ class Supply(ABC):
     def __init__(self, channel: Channel, key: bytes, base: Words) -> None:
         self._channel = channel
         self._permutation = FixedKey(key)
-        self._base = base
+        self._base = aligned_words(base.size).reshape(-1, 2)  # Secrets, interleaved; then trees'.
+        self._next_base = np.array(base).reshape(INSTANCES, RESERVED, 2)
+        self._tile = aligned_words(8 * _LEAVES)
+        self._extensions = self._quarter = 0
         self._scratch = [Scratch(_GROVE << (DEPTH - 1)) for _ in range(3)]
         self._blocks: Words = np.empty((0, 2), np.uint64)
         self._start = self._end = 0
-        # The last iteration's trees that await their encoding, and its noise in them.
+        # The last extension's trees that await their encoding, and its noise in them.
         self._waiting: Words = self._blocks
         self._noise: Integers = np.empty(0, np.int64)
         self.taken = 0
@@ -134,8 +146,14 @@ class Supply(ABC):
     def extend(self) -> None:
         """Add YIELD transfers to the stock, for one message from the sender."""
         self._encode_all_but(0)
+        self._quarter = self._extensions % INSTANCES
+        if self._quarter == 0:
+            self._base[:] = self._next_base.reshape(-1, 2)
+        self._permutation.enter(self._extensions)
+        self._extensions += 1
         leaves = self._blocks[self._end : self._end + OUTPUTS]
-        self._noise = self._plant(leaves, self._base[SECRET:].reshape(DEPTH, TREES, 2))
+        for_trees = self._base[INSTANCES * SECRET :].reshape(INSTANCES, DEPTH, TREES, 2)
+        self._noise = self._plant(leaves, for_trees[self._quarter])
         self._waiting = leaves
         self._end += YIELD
 
@@ -147,13 +165,14 @@ class Supply(ABC):
 
     def _encode_all_but(self, spared: int) -> None:
         waiting, done = self._waiting, OUTPUTS - len(self._waiting)
-        count = len(waiting) - (spared >> DEPTH << DEPTH)
+        count = len(waiting) - spared // _GROUP * _GROUP
         if count > 0:
-            _encode(waiting[:count].reshape(-1), self._base.reshape(-1), _code()[TAPS * done :])
+            taps = _code()[TAPS * (self._quarter * OUTPUTS + done) // INSTANCES :]
+            _encode(waiting[:count].reshape(-1), self._base.reshape(-1), taps, self._tile)
             waiting[self._noise[done >> DEPTH : (done + count) >> DEPTH] - done, 0] ^= np.uint64(1)
             self._waiting = waiting[count:]
             if done + count == OUTPUTS:
-                self._base[:] = self._blocks[self._end : self._end + RESERVED]
+                self._next_base[self._quarter] = self._blocks[self._end : self._end + RESERVED]
 
     @abstractmethod
     def _plant(self, leaves: Words, base: Words) -> Integers:
@@ -187,8 +206,8 @@ class Sender(Supply):
         keys = self._secrets.octets(2, SEED_BYTES)
         channel.send("ot-keys", keys)
         self.hash_key = keys[1].tobytes()
-        self.delta, base = softspoken.send(channel, RESERVED)
-        super().__init__(channel, keys[0].tobytes(), np.array(base))
+        self.delta, base = softspoken.send(channel, INSTANCES * RESERVED)
+        super().__init__(channel, keys[0].tobytes(), base)
 
     def _plant(self, leaves: Words, base: Words) -> Integers:
         sums = np.empty((DEPTH, TREES, 2), np.uint64)
@@ -202,8 +221,8 @@ class Receiver(Supply):
     def __init__(self, channel: Channel) -> None:
         keys = channel.receive("ot-keys", np.uint8, (2, SEED_BYTES))
         self.hash_key = keys[1].tobytes()
-        base = softspoken.receive(channel, RESERVED)
-        super().__init__(channel, keys[0].tobytes(), np.array(base))
+        base = softspoken.receive(channel, INSTANCES * RESERVED)
+        super().__init__(channel, keys[0].tobytes(), base)
 
     def _plant(self, leaves: Words, base: Words) -> Integers:
         sums = self._channel.receive("ferret", np.uint64, (DEPTH, TREES, 2)) ^ base

@@ -1,5 +1,7 @@
 """AES under a public key, used as a random permutation of 128-bit blocks."""
 
+import hashlib
+
 import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
@@ -17,7 +19,15 @@ class Scratch:
 
 class FixedKey:
     def __init__(self, key: bytes) -> None:
-        self._aes = Cipher(algorithms.AES128(key), modes.ECB()).encryptor()
+        self._seed, self._epoch = key, -1
+        self.enter(0)
+
+    def enter(self, epoch: int) -> None:
+        """Move to another key. A search gains from every output made under the same one."""
+        if epoch != self._epoch:
+            key = hashlib.blake2b(epoch.to_bytes(8), key=self._seed, digest_size=16).digest()
+            self._aes = Cipher(algorithms.AES128(key), modes.ECB()).encryptor()
+            self._epoch = epoch
 
     def permute(self, source: Scratch, target: Scratch, count: int) -> None:
         self._aes.update_into(source.memory[: 16 * count], target.memory)

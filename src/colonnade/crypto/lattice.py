@@ -5,7 +5,7 @@ polynomial for each block of 4096 records, which stack to A, and one more, A'. A
 publishes the digest M A + Z A' + E; a vector holder publishes A s + e + 2^k v and A' s + e'.
 
 Polynomials are multiplied by float64 FFTs on two signed 32-bit limbs. The other factor is always
-0, 1 or -1, and at most 2^20 terms are summed, which leaves over eight bits against rounding.
+0, 1 or -1, and at most 2^20 terms are summed, which typically leaves eight bits to spare.
 """
 
 import math

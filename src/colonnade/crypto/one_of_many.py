@@ -4,6 +4,8 @@ After Naor and Pinkas (STOC 1999), with shorter pads. The transfer for bit i of 
 pads of 2**i entries, and entry j is masked, for every i, by place j mod 2**i of the pad that bit i
 of j names. An entry that was not chosen first differs from the chosen one, from the top, at some
 bit; among the entries that do so it has a place of its own in a pad that the chooser lacks.
+Only entries that first differ at a higher bit reuse that place, so the masks are independent, by
+induction from the lowest bit.
 
 The sender subtracts a random share from the whole row first, so the two end with shares of the
 entry, and neither learns anything.

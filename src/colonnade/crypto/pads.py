@@ -80,6 +80,7 @@ class Pads:
             self._scratch = [Scratch(len(all_keys)) for _ in range(3)]
         source, inner, pads = self._scratch
         first, each = supply.taken - len(blocks), len(spans)
+        self._permutation.enter(first >> 20)
         for start in range(0, len(blocks) // each, step):
             batch = blocks[start * each : (start + step) * each]
             items = len(batch) // each

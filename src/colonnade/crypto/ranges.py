@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from colonnade.arrays import Integers, Octets, Words
+from colonnade.arrays import Integers, Octets, Words, aligned_words
 from colonnade.intrinsics import add_eight
 from colonnade.kernels import kernel
 
@@ -29,11 +29,6 @@ def _sum_by_bin(
                 add_eight(sums, 8 * (column * bins + np.int64(slots[i])), tile, 8 * i)
 
 
-def _aligned(count: int) -> Words:
-    words = np.zeros(count + 8, np.uint64)
-    return words[-words.ctypes.data // 8 % 8 :][:count]
-
-
 @dataclass(frozen=True)
 class RangeMatrix:
     """Row (c, r) has a one for each record whose code in column c lies in ranges[c, r]."""
@@ -55,8 +50,8 @@ class RangeMatrix:
         columns = len(self.codes)
         if first + records > self.codes.shape[1]:
             raise ValueError("The vectors are longer than the matrix is wide.")
-        tile = _aligned(8 * _TILE)
-        sums = _aligned(-(-groups * lanes // 8) * columns * self.bins * 8)
+        tile = aligned_words(8 * _TILE)
+        sums = aligned_words(-(-groups * lanes // 8) * columns * self.bins * 8)
         sums = sums.reshape(-(-groups * lanes // 8), columns * self.bins * 8)
         for eighth, target in enumerate(sums):
             _sum_by_bin(self.codes, first, vectors, 8 * eighth, self.bins, tile, target)

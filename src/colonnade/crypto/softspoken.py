@@ -1,7 +1,7 @@
 """Random correlated oblivious transfers from 128 base ones.
 
 This is the semi-honest SoftSpokenOT (Roy, CRYPTO 2022) with k = 4 and the repetition code, at 31
-bits a transfer and three messages in all. The sender gets a secret `delta` and random blocks. The
+bits a transfer and three flights in all. The sender gets a secret `delta` and random blocks. The
 receiver gets random choice bits, and the sender's blocks XOR `choice * delta`. The sender learns
 nothing of the choices, and the receiver nothing of `delta`. Blocks are correlated: hash them before
 using them as keys.

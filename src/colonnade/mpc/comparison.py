@@ -66,6 +66,12 @@ def _carry(pair: Pair, words: Words, bits: int, width: int) -> Shared:
             return states[0][0]
 
 
+def secret_numbers(pair: Pair, shape: tuple[int, ...], bits: int, width: int) -> Words:
+    """Shares of uniform numbers below 2**bits, of which neither side knows anything."""
+    ours = pair.secrets.words(*shape) >> np.uint64(64 - bits)
+    return ours - (_carry(pair, ours, bits, width - bits).words << np.uint64(bits))
+
+
 def is_negative(pair: Pair, values: Shared) -> Shared:
     top = max(1, values.narrow().width - 1)
     signs = Shared(values.words >> np.uint64(top), pair.side, 1)

@@ -122,7 +122,7 @@ def exp(pair: Pair, logs: Shared, most: float, scale: int, width: int) -> Shared
     """e**x of a vector, capped at `most`, in a ring of the given scale and width."""
     low = -(scale + 2) * _LN2
     span = math.log(most) - low
-    count = int(2 * span) + 2
+    count = int(2 * span + 1 / 64) + 2  # The ends of the span are rounded.
     if count > 64 or width > 64 - 2 * _EXP_SCALE:
         raise OverflowError("This range of exponentials is too wide.")
     # Half a unit above zero, because dropping both sides' low bits can lose one.

@@ -22,7 +22,7 @@ __all__ = ["DEGREE", "PrivateProduct", "RangeMatrix"]
 
 
 def _joint_seed(session: Session) -> bytes:
-    """A public seed that no one party chose."""
+    """A public seed to which every party contributes."""
     ours, network = Stream().octets(SEED_BYTES), session.network
     if session.me != LABEL_HOLDER:
         return network.channel(LABEL_HOLDER).exchange("lattice-seed", ours).tobytes()
@@ -87,7 +87,11 @@ class PrivateProduct:
         me, lattice = self._session.me, self._lattice
         secrets = lattice.ternary(groups * lanes) if self._digests else None
         ours = np.zeros((groups, len(self._matrix.codes), self._rows, lanes), np.uint64)
+        reached = 0
         for records, vectors in shards:
+            if records.start != reached:  # A block masked twice would show the vectors' difference.
+                raise ValueError("Shards must follow each other.")
+            reached = records.stop
             masked = None
             if secrets is not None and vectors is not None:
                 vectors = np.ascontiguousarray(vectors)

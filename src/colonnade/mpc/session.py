@@ -8,7 +8,7 @@ from typing import Final
 import numpy as np
 from numpy.typing import DTypeLike
 
-from colonnade.arrays import Array, Integers, Octets, Words
+from colonnade.arrays import Array, Octets, Words
 from colonnade.crypto.packing import bytes_for, pack, unpack
 from colonnade.crypto.streams import SEED_BYTES, Stream
 from colonnade.crypto.transfers import Transfers
@@ -49,6 +49,7 @@ class Session:
         self.network = network
         self.me = network.me
         self.names = network.names
+        self.secrets = Stream()  # This party's own randomness.
         self._permitted = permitted
         self._ledger = ledger
         self._pairs: dict[int, Transfers] = {}
@@ -84,7 +85,7 @@ class Session:
         the label holder receives the rest. Either alone learns nothing.
         """
         if value.owner not in self._masks:
-            fresh = Stream().octets(SEED_BYTES) if self.me == value.owner else None
+            fresh = self.secrets.octets(SEED_BYTES) if self.me == value.owner else None
             route = (value.owner, COMPUTING_PARTNER, fresh, np.uint8, (SEED_BYTES,))
             passed = self.network.pass_on("mask-seed", *route)
             seed = fresh if fresh is not None else passed
@@ -138,9 +139,6 @@ class Session:
         opened = self.reveal(value, to=EVERYONE, what=what)
         assert opened is not None  # Nobody is left out.
         return opened
-
-    def secret_order(self, count: int) -> Integers:
-        return Stream().permutation(count)
 
     def expect(self, holds: bool | np.bool_, sender: int, subject: str) -> None:
         """Stop unless an opened value is in range: kernels index by such values unchecked."""

@@ -164,7 +164,7 @@ class Network:
             tunnel.open(label, sealed, frames.octets_of(array))
         except ValueError:
             raise self._not_authentic(step, sender) from None
-        return array
+        return array.view(np.uint8) != 0 if array.dtype.kind == "b" else array
 
     def _not_authentic(self, step: str, sender: int) -> FaultError:
         return FaultError(

@@ -49,7 +49,7 @@ class Tunnel:
     is derived from two X25519 agreements: that of the pinned keys, which authenticates, and that of
     the offers, which makes it fresh. Nonces count the pieces sent, and each piece is bound to its
     message's label. So the label holder learns steps and sizes only, and if it alters, repeats,
-    reflects or reorders a message, or swaps an offer, `open` fails.
+    reflects or reorders a message, or puts in an offer of its own, `open` fails.
     """
 
     def __init__(self, keys: RelayKeys, me: str, peer: str, secret: bytes, offer: bytes) -> None:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from colonnade.arrays import Reals
+from colonnade.arrays import Array, Integers, Reals
 from colonnade.tables.task import Task
 
 Metrics = dict[str, float | None]  # None where a metric is undefined, as AUC is for one class.
@@ -19,33 +19,38 @@ def probabilities(task: Task, margins: Reals) -> Reals:
     return shares
 
 
-def preload() -> None:
-    """Pay for importing scikit-learn, about a second, while waiting for something else."""
-    import sklearn.metrics  # noqa: F401
+def _ranking(truth: Integers, scores: Reals, weights: Reals) -> Metrics:
+    places = np.unique(scores, return_inverse=True)[1]
+    negative, positive = (np.bincount(places, weights * (truth == side)) for side in (0, 1))
+    if not negative.any() or not positive.any():
+        return {"auc": None, "gini": None, "ks": None}
+    negative, positive = negative / negative.sum(), positive / positive.sum()
+    auc = float(positive @ (np.cumsum(negative) - negative / 2))
+    return {"auc": auc, "gini": 2 * auc - 1, "ks": float(abs(np.cumsum(negative - positive)).max())}
 
 
 def measure(task: Task, labels: Reals, margins: Reals, weights: Reals) -> Metrics:
-    """Weighted metrics. For classes, `labels` holds each row's class index."""
-    from sklearn import metrics
+    """Weighted metrics. For classes, `labels` holds each row's class index.
+
+    They equal scikit-learn's, whose import alone would add a second to every command.
+    """
+
+    def mean(values: Array) -> float:
+        return float(np.average(values, weights=weights))
 
     if task is Task.REGRESSION:
-        pair = labels, margins[:, 0]
+        size = abs(labels).max() or 1.0  # Divided out, so that no square overflows.
+        errors, labels = (margins[:, 0] - labels) / size, labels / size
         varies = np.ptp(labels[weights > 0]) > 0
         return {
-            "rmse": math.sqrt(metrics.mean_squared_error(*pair, sample_weight=weights)),
-            "mae": float(metrics.mean_absolute_error(*pair, sample_weight=weights)),
-            "r2": float(metrics.r2_score(*pair, sample_weight=weights)) if varies else None,
+            "rmse": float(size * math.sqrt(mean(errors**2))),
+            "mae": float(size * mean(abs(errors))),
+            "r2": 1 - mean(errors**2) / mean((labels - mean(labels)) ** 2) if varies else None,
         }
     truth, chances = labels.astype(np.int64), probabilities(task, margins)
-    classes = np.arange(chances.shape[1])
-    found: Metrics = {}
-    if task is Task.BINARY:
-        found = {"auc": None, "gini": None, "ks": None}
-        if np.ptp(truth[weights > 0]) > 0:
-            false, true, _ = metrics.roc_curve(truth, margins[:, 0], sample_weight=weights)
-            auc = float(metrics.auc(false, true))
-            found = {"auc": auc, "gini": 2 * auc - 1, "ks": float(np.abs(true - false).max())}
+    right = chances[np.arange(len(truth)), truth].clip(np.finfo(np.float64).eps)
+    found = _ranking(truth, margins[:, 0], weights) if task is Task.BINARY else {}
     return found | {
-        "accuracy": float(np.average(chances.argmax(axis=1) == truth, weights=weights)),
-        "log_loss": float(metrics.log_loss(truth, chances, sample_weight=weights, labels=classes)),
+        "accuracy": mean(chances.argmax(axis=1) == truth),
+        "log_loss": -mean(np.log(right)),
     }

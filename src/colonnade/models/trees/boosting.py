@@ -16,6 +16,7 @@ from colonnade.models.trees.labels_only import LabelsOnly
 from colonnade.models.trees.objective import margin_bound
 from colonnade.models.trees.plan import Plan, Targets
 from colonnade.models.trees.sealed import Sealed
+from colonnade.mpc.coins import PublicCoins
 from colonnade.mpc.disclosure import Protection
 from colonnade.mpc.session import Session
 from colonnade.tables.encoding import Encoding
@@ -27,7 +28,7 @@ class Method(Protocol):
     def start_round(self) -> None:
         """Compute gradients from the margins."""
 
-    def plant(self, outputs: slice, sample: list[Integers], public: np.random.Generator) -> Growth:
+    def plant(self, outputs: slice, sample: list[Integers], public: PublicCoins) -> Growth:
         """Begin the trees for some outputs, on each party's sampled columns."""
 
     def add(self, growth: Any, outputs: slice, trees: Trees) -> None:
@@ -53,7 +54,7 @@ class Trained:
 def _boost(method: Method, ground: Ground, on_round: Callable[[int], None] | None) -> Trees:
     settings, grown = ground.settings, []
     for done in range(settings.trees):
-        public = np.random.default_rng(done)  # Every party draws the same; it hides nothing.
+        public = PublicCoins(done)
         sample = ground.sample_columns(public)
         method.start_round()
         for outputs in ground.batches:
@@ -111,8 +112,6 @@ def train(
     if margins is not None:
         margins = ensemble.offset + ensemble.unit * margins.T
     splits = np.bincount(trees.owners.ravel(), minlength=len(session.names))
-    if plan.protection is Protection.LABELS_ONLY and targets is not None:
-        splits[0] = trees.rules.any(axis=2).sum()  # Nodes that did not split are nobody's.
     return Trained(ensemble, margins, splits.tolist())
 
 

@@ -5,9 +5,11 @@ from functools import cached_property
 import numpy as np
 
 from colonnade.arrays import Integers, Octets
+from colonnade.errors import InputError
 from colonnade.models.trees.candidates import Candidates
 from colonnade.models.trees.objective import Objective
 from colonnade.models.trees.plan import Plan, Targets
+from colonnade.mpc.coins import PublicCoins
 from colonnade.mpc.disclosure import Disclosure
 from colonnade.mpc.private_product import DEGREE
 from colonnade.mpc.session import Private, Session
@@ -29,11 +31,14 @@ class Ground:
     ) -> None:
         self.session, self.plan, self.settings = session, plan, plan.settings
         self.records = int(codes.shape[1])
+        if len(codes) > MAX_COLUMNS:
+            name = session.names[session.me]
+            raise InputError(f"{name} has {len(codes):,} columns. The limit is {MAX_COLUMNS:,}.")
         self.objective = None if targets is None else Objective(plan, targets)
         self.columns = [self._width(party, len(codes)) for party in range(len(session.names))]
         # Samples name columns by place, so the places must tell the others nothing.
         hidden = self.settings.column_sample < 1 and session.me in session.partners
-        order = session.secret_order(len(codes)) if hidden else np.arange(len(codes))
+        order = session.secrets.permutation(len(codes)) if hidden else np.arange(len(codes))
         self.candidates = Candidates(codes, ranges, order)
 
     def _width(self, party: int, ours: int) -> int:
@@ -46,8 +51,8 @@ class Ground:
     @cached_property
     def shards(self) -> list[slice]:
         """Row-wise steps take one of these at a time, which bounds their working memory."""
-        blocks = max(1, _SHARD_RECORDS * min(4, self.plan.outputs) // self.plan.outputs // DEGREE)
-        return spans(self.records, min(_SHARD_RECORDS, blocks * DEGREE))
+        vectors = max(4, self.plan.outputs, 1 << self.settings.depth >> 4)
+        return spans(self.records, max(1, 4 * _SHARD_RECORDS // vectors // DEGREE) * DEGREE)
 
     @cached_property
     def batches(self) -> list[slice]:
@@ -55,7 +60,7 @@ class Ground:
         width = max(self.records, 8 * self.settings.bins * sum(self.columns), 1 << 14)
         return spans(self.plan.outputs, max(1, (_CELLS // width) >> (self.settings.depth - 1)))
 
-    def sample_columns(self, public: np.random.Generator) -> list[Integers]:
+    def sample_columns(self, public: PublicCoins) -> list[Integers]:
         """Each party's columns for one round, by place."""
         total = sum(self.columns)
         count = min(total, max(1, round(self.settings.column_sample * total)))

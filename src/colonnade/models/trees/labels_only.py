@@ -19,6 +19,7 @@ from colonnade.models.trees.ensemble import Trees
 from colonnade.models.trees.ground import Ground
 from colonnade.models.trees.grower import Splits, Sums
 from colonnade.models.trees.objective import leaf_bound
+from colonnade.mpc.coins import PublicCoins
 from colonnade.mpc.disclosure import Disclosure
 from colonnade.mpc.oblivious import padded_length, shuffle
 from colonnade.mpc.private_product import PrivateProduct
@@ -49,16 +50,23 @@ def _spread_left(nodes: Integers, gradients: Words, out: Words) -> None:
             out[nodes[i] >> 1, i, 0], out[nodes[i] >> 1, i, 1] = gradients[i, 0], gradients[i, 1]
 
 
-@kernel("(i8[:, :, ::1], i8[:, ::1], f8, f8, f8, f8[::1], i8[::1])")
+@kernel("(i8[:, :, ::1], i8[:, ::1], u8[:, ::1], b1, f8, f8, f8, f8[::1], i8[::1])")
 def _best_ways(
     left: Integers,
     totals: Integers,
+    lots: Words,
+    shuffled: bool,
     unit: float,
     l2: float,
     least: float,
     gains: Reals,
-    ways: Array,
+    ways: Integers,
 ) -> None:
+    """Record the ways that beat `gains`.
+
+    Lots rank the invalid ways, below all valid ones, to give a stand-in. They also settle ties in a
+    shuffled list, where taking the first would tell the owner that none before it was equal.
+    """
     for node in range(len(left)):
         g, h = totals[node, 0] * unit, totals[node, 1] * unit
         for way in range(left.shape[1]):
@@ -66,8 +74,11 @@ def _best_ways(
             if h_left >= least and h - h_left >= least:
                 gain = g_left**2 / (h_left + l2) + (g - g_left) ** 2 / (h - h_left + l2)
                 gain -= g**2 / (h + l2)
-                if gain > gains[node]:
-                    gains[node], ways[node] = gain, way
+            else:
+                gain = (-1e100 if 0 < h_left < h else -1e200) * (1.0 + lots[node, way])
+            tied = shuffled and gain == gains[node] and ways[node] >= 0
+            if gain > gains[node] or (tied and lots[node, way] > lots[node, ways[node]]):
+                gains[node], ways[node] = gain, way
 
 
 class LabelsOnly:
@@ -86,9 +97,7 @@ class LabelsOnly:
         if self.ground.objective is not None:
             self._gradients = self.ground.objective.gradients(self.margins)
 
-    def plant(
-        self, outputs: slice, sample: list[Integers], public: np.random.Generator
-    ) -> "OpenGrowth":
+    def plant(self, outputs: slice, sample: list[Integers], public: PublicCoins) -> "OpenGrowth":
         gradients = None if self._gradients is None else self._gradients[outputs]
         return OpenGrowth(self, outputs, sample, gradients)
 
@@ -132,6 +141,8 @@ class OpenGrowth:
             scale = method.width - 2 - math.ceil(math.log2(largest))
             self._unit, self._gradients = 2.0**-scale, to_words(gradients, scale)
             self._totals = np.einsum("trl->tl", self._gradients).view(np.int64)
+            self._valued = self._totals  # The sums that set each node's value.
+            self._growing = np.ones(self._trees, np.bool_)
             self.nodes = np.zeros(gradients.shape[:2], np.int64)
 
     def _left_vectors(self) -> Iterator[tuple[slice, Words | None]]:
@@ -175,19 +186,23 @@ class OpenGrowth:
 
     def choose(self, sums: Sums) -> Splits:
         session, settings, count = self._session, self._ground.settings, self._trees << self._level
-        # A node with no useful split stays the label holder's, and sends every record right.
-        gains, owners = np.full(count, _LEAST_GAIN), np.zeros(count, np.int64)
+        gains, owners = np.full(count, -np.inf), np.zeros(count, np.int64)
         ways, left, order = np.full(count, -1), np.zeros((count, 2), np.int64), None
         for party in (party for party, columns in enumerate(self._sample) if len(columns)):
             opened, shuffled = self._open(party, sums)
             order = order if shuffled is None else shuffled
             if opened is not None:
                 found, limits = np.full(count, -1), (settings.l2, settings.min_leaf_weight)
-                _best_ways(opened, self._totals, self._unit, *limits, gains, found)
+                lots = session.secrets.words(*opened.shape[:2])
+                _best_ways(opened, self._totals, lots, party > 0, self._unit, *limits, gains, found)
                 won = np.flatnonzero(found >= 0)
                 owners[won], ways[won], left[won] = party, found[won], opened[won, found[won]]
         if self.nodes is not None:
             self._totals = np.stack([left, self._totals - left], axis=1).reshape(-1, 2)
+            # A useless split is still made, so that no partner can tell, but it changes no value.
+            self._growing = np.repeat(self._growing & (gains > _LEAST_GAIN), 2)
+            inherited = np.repeat(self._valued, 2, axis=0)
+            self._valued = np.where(self._growing[:, None], self._totals, inherited)
         known = Private(LABEL_HOLDER, None if self.nodes is None else owners, np.int64, (count,))
         owners = session.reveal_to_all(known, what=Disclosure.SPLIT_OWNER)
         session.expect(np.isin(owners, range(len(session.names))).all(), LABEL_HOLDER, "an owner")
@@ -207,7 +222,7 @@ class OpenGrowth:
                     session.expect(order is not None, LABEL_HOLDER, "a split")
                     assert order is not None
                     nodes, chosen = owned, order[owned, opened % order.shape[1]]
-                    session.expect((chosen < each * len(sample)).all(), LABEL_HOLDER, "a split")
+                    chosen %= each * len(sample)  # A stand-in may fall on the shuffle's padding.
         rules = np.zeros((len(owners), RULE_FIELDS), np.int64)
         rules[nodes] = self._ground.candidates.rules(sample[chosen // each], chosen % each)
         return rules
@@ -229,7 +244,7 @@ class OpenGrowth:
     def leaves(self) -> Array:
         if self.nodes is None:
             return np.empty((self._trees, 0))
-        settings, (g, h) = self._ground.settings, self._totals.T * self._unit
+        settings, (g, h) = self._ground.settings, self._valued.T * self._unit
         cap = leaf_bound(self._ground.plan, self._ground.records)
         values = (-settings.learning_rate * g / (h + settings.l2)).clip(-cap, cap)
         return np.reshape(values, (self._trees, -1))

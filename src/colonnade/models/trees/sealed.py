@@ -20,6 +20,7 @@ from colonnade.models.trees.objective import leaf_bound, margin_bound
 from colonnade.models.trees.plan import Plan
 from colonnade.models.trees.sealed_objective import GRADIENT_SCALE, SealedObjective, sum_ring
 from colonnade.models.trees.sealed_search import PLACE_WIDTH, best_splits
+from colonnade.mpc.coins import PublicCoins
 from colonnade.mpc.comparison import is_negative
 from colonnade.mpc.disclosure import Disclosure
 from colonnade.mpc.logarithms import divide
@@ -77,9 +78,7 @@ class Sealed:
             shards = self._shards(None if objective is None else objective.round_weights())
             self._gradients = [self._objective.gradients(*shard) for shard in shards]
 
-    def plant(
-        self, outputs: slice, sample: list[Integers], public: np.random.Generator
-    ) -> "SealedGrowth":
+    def plant(self, outputs: slice, sample: list[Integers], public: PublicCoins) -> "SealedGrowth":
         roots = [shard[outputs] for shard in self._gradients]
         return SealedGrowth(self, outputs.stop - outputs.start, roots, sample, public)
 
@@ -127,7 +126,7 @@ class SealedGrowth:
         trees: int,
         roots: list[Shared],
         sample: list[Integers],
-        public: np.random.Generator,
+        public: PublicCoins,
     ) -> None:
         self._method, self._ground, self._session = method, method.ground, method.ground.session
         self._trees, self._sample, self._public = trees, sample, public

@@ -12,7 +12,8 @@ import numpy as np
 
 from colonnade.arrays import Flags, Integers
 from colonnade.models.trees.plan import Settings
-from colonnade.mpc.comparison import arg_max, is_negative
+from colonnade.mpc.coins import PublicCoins
+from colonnade.mpc.comparison import arg_max, is_negative, secret_numbers
 from colonnade.mpc.logarithms import LOG_SCALE, log_abs
 from colonnade.mpc.logistic import log_add_exp
 from colonnade.mpc.pair import Pair
@@ -56,8 +57,7 @@ def _score(
     spare = sides[..., 1].plus(-least).rescale(math.ceil(10 - math.log2(min(1, least))) - 4)
     heavy = ~is_negative(pair, spare)
     valid = both(pair, heavy[0], heavy[1])
-    # Each side adds up to eight, so that neither knows which of the invalid ways will win.
-    noise = pair.secrets.words(*scores.shape) >> np.uint64(64 - LOG_SCALE - 3)
+    noise = secret_numbers(pair, scores.shape, LOG_SCALE + 4, scores.width)  # Below sixteen.
     invalid = scores.like(noise * spares).within(None).plus(_INVALID).within(-_INVALID)
     return select(pair, valid, scores, invalid), scores
 
@@ -73,9 +73,9 @@ def _left_sides(sums: Shared, candidates: Integers, blanks_left: Integers) -> Sh
     return sums.like(left.reshape(len(left), -1, 2))
 
 
-def _by_turns(shape: tuple[int, ...], public: np.random.Generator) -> Integers:
+def _by_turns(shape: tuple[int, ...], public: PublicCoins) -> Integers:
     """Neighbouring candidates send blanks opposite ways, from a start that moves."""
-    turns: Integers = (np.arange(shape[-1]) + public.integers(0, 2, (*shape[:-1], 1))) % 2
+    turns: Integers = (np.arange(shape[-1]) + public.bits(*shape[:-1], 1)) % 2
     return turns
 
 
@@ -84,7 +84,7 @@ def _best_columns(
     columns: list[Shared],
     totals: Shared,
     settings: Settings,
-    public: np.random.Generator,
+    public: PublicCoins,
 ) -> list[Shared]:
     """The first pass, over sums, (nodes, columns, bins, 2), and labels, (nodes, columns, 2)."""
     nodes, count, bins, _ = columns[0].shape
@@ -92,7 +92,7 @@ def _best_columns(
     grouped = np.resize(public.permutation(count), _KEPT_COLUMNS * size)
     columns = [each[:, grouped] for each in columns]
     tries = min(bins - 1, max(2, _FIRST_PASS // len(grouped)))
-    steps = np.arange(tries) + public.random((nodes, len(grouped), 1))
+    steps = np.arange(tries) + public.fractions(nodes, len(grouped), 1)
     candidates = (steps * (bins - 1) / tries).astype(np.int64)
     left = _left_sides(columns[0], candidates, _by_turns(candidates.shape, public))
     scores, _ = _score(pair, left, totals, settings)
@@ -108,7 +108,7 @@ def best_splits(
     totals: Shared,
     names: Integers,
     settings: Settings,
-    public: np.random.Generator,
+    public: PublicCoins,
 ) -> Winners:
     """Search sums, (nodes, columns, bins, 2). `names` has each column's owner and place there."""
     nodes, count, bins, _ = sums.shape
