@@ -6,7 +6,7 @@ import pytest
 
 from colonnade.errors import PeerError
 from colonnade.net import channel, frames
-from colonnade.net.faults import Cause
+from colonnade.net.faults import Cause, FaultError
 from colonnade.net.memory import channel_pair
 
 WORDS = np.random.default_rng(0).integers(0, 1 << 64, 400_000, np.uint64)
@@ -133,7 +133,7 @@ def test_a_message_cut_short_is_an_error(ends):
 def test_a_record_sent_before_an_abort_can_still_be_read(ends):
     bank, telco = ends
     telco.send_record("terms", Terms(0))
-    telco.abort(Cause.REFUSED, "telco")
+    telco.abort(FaultError("telco", Cause.REFUSED))
     bank.send("step", WORDS)
     assert bank.receive_record("terms", Terms) == Terms(0)
     with pytest.raises(PeerError, match="telco stopped because"):

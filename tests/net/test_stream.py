@@ -14,7 +14,7 @@ from colonnade.errors import PeerError
 from colonnade.net import frames, stream
 from colonnade.net.certificates import new_identity
 from colonnade.net.dial import dial
-from colonnade.net.faults import Cause
+from colonnade.net.faults import Cause, FaultError
 from colonnade.net.listen import Listener
 
 BANK, TELCO = new_identity("bank"), new_identity("telco")
@@ -36,7 +36,7 @@ def connected(route=contextlib.nullcontext, patience=30):
             yield bank, accepted.get()
         finally:
             finished.set()
-            bank.abort(Cause.FAILED, "bank")
+            bank.abort(FaultError("bank", Cause.FAILED))
 
 
 class Route:
@@ -88,7 +88,7 @@ def test_a_lagging_receiver_holds_a_bounded_amount_and_loses_nothing(monkeypatch
 def test_what_was_sent_before_an_abort_arrives(quitter):
     with connected() as ends:
         ends[quitter].send("verdict", np.array(7))
-        ends[quitter].abort(Cause.REFUSED, "shop")
+        ends[quitter].abort(FaultError("shop", Cause.REFUSED))
         assert ends[1 - quitter].receive("verdict", np.int64, ()) == 7
         with pytest.raises(PeerError, match="shop stopped because"):
             ends[1 - quitter].receive("more", np.int64, ())
@@ -98,5 +98,5 @@ def test_an_abort_overtakes_a_long_queue():
     link = stream.StreamLink("telco", patience=30)
     for frame in frames.encode(frames.ARRAY, 1, b"bulk", bytes(8 << 20)):
         link.put(frame)
-    link.put(abort := frames.encode_abort(Cause.LOST, "shop"))
+    link.put(abort := frames.encode_abort(FaultError("shop", Cause.LOST)))
     assert next(link.outgoing()) == abort

@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Collection, Sequence
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -31,6 +32,14 @@ Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier
 Timeout = Annotated[
     float | None,
     option("SECONDS", "Give up on a party that shows no sign of life for this long."),
+]
+Home = Annotated[
+    Path | None,
+    option(
+        "FOLDER",
+        "Your identity, policy and ledger.  [default: COLONNADE_HOME, or ~/.colonnade]",
+        "--home",
+    ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object on stdout.")]
 

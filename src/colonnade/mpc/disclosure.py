@@ -7,6 +7,7 @@ class Disclosure(StrEnum):
     SIZES = "sizes"
     ID_FORMAT = "id-format"
     LINK = "link"
+    ENOUGH_ROWS = "enough-rows"
     SPLIT_OWNER = "split-owner"
     OWN_SPLIT = "own-split"
     STOP = "stop"
@@ -16,7 +17,8 @@ class Disclosure(StrEnum):
 
 
 LINKING = frozenset({Disclosure.SIZES, Disclosure.ID_FORMAT, Disclosure.LINK})
-_TREES = LINKING | {Disclosure.SPLIT_OWNER, Disclosure.OWN_SPLIT, Disclosure.STOP}
+_TRAINING = LINKING | {Disclosure.ENOUGH_ROWS, Disclosure.STOP}
+_TREES = _TRAINING | {Disclosure.SPLIT_OWNER, Disclosure.OWN_SPLIT}
 
 
 class Protection(StrEnum):

@@ -113,13 +113,13 @@ class Channel:
             self._receiving = False
             self._link.close()
 
-    def abort(self, cause: Cause, party: str) -> None:
+    def abort(self, fault: FaultError) -> None:
         """Tell the peer that the job is over, why, and which party is at fault. Never raises."""
         if self._sending:
             self._sending = False
-            self._link.put(frames.encode_abort(cause, party))
+            self._link.put(frames.encode_abort(fault))
         self._receiving = False
-        self.inbox.fail(FaultError(party, cause))
+        self.inbox.fail(fault)
         self._link.close()
 
     def _send(self, kind: int, label: bytes, payload: bytes | memoryview) -> None:

@@ -1,8 +1,9 @@
-"""Why a job ended early. Only a code and a party's name are ever sent, never an error's text."""
+"""Why a job ended early. Only codes and a party's name are ever sent, never an error's text."""
 
 from enum import IntEnum
 
 from colonnade.errors import ColonnadeError, PeerError
+from colonnade.net.refusals import Rule, explain
 
 
 class Cause(IntEnum):
@@ -32,16 +33,28 @@ class FaultError(PeerError):
     def __init__(self, party: str, code: Cause, detail: str | None = None) -> None:
         super().__init__(party, detail or _WORDING[code])
         self.code = code
+        self.exit_status = 2 if code is Cause.REFUSED else 1
 
 
-def blame(error: BaseException, me: str) -> tuple[Cause, str]:
-    """Reduce an exception to what the other parties may know of it: a cause and a party."""
+class PolicyError(FaultError):
+    """A partner refused a job under one rule. `limit` is the rule's number, if it has one."""
+
+    def __init__(self, party: str, rule: Rule, limit: int = 0) -> None:
+        super().__init__(party, Cause.REFUSED, explain(rule, limit))
+        self.rule = rule
+        self.limit = limit
+
+
+def blame(error: BaseException, me: str) -> FaultError:
+    """Reduce an exception to what the other parties may know of it."""
+    if isinstance(error, PolicyError) and error.party == me:  # Others' rules are not passed on.
+        return error
     if isinstance(error, FaultError):
-        return error.code, error.party
+        return FaultError(error.party, error.code)
     if isinstance(error, PeerError):
-        return Cause.UNEXPECTED, error.party
+        return FaultError(error.party, Cause.UNEXPECTED)
     if isinstance(error, KeyboardInterrupt | SystemExit):
-        return Cause.INTERRUPTED, me
+        return FaultError(me, Cause.INTERRUPTED)
     if isinstance(error, ColonnadeError) and error.exit_status == 2:
-        return Cause.REFUSED, me
-    return Cause.FAILED, me
+        return FaultError(me, Cause.REFUSED)
+    return FaultError(me, Cause.FAILED)

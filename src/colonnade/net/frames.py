@@ -3,7 +3,8 @@
     ARRAY, RECORD  depth (4 bytes), label size (2), label, and the first chunk of the payload
     MORE           the payload's next chunk
     GOODBYE        nothing: the sender has finished its part of the job
-    ABORT          a cause (1 byte) and the name of the party at fault
+    ABORT          a cause (1 byte) and the name of the party at fault; or a zero, a limit (8) and
+                   the name of the sender's rule that refuses the job
 
 A label is text such as `histograms <u8 (31, 2)`. It is never parsed: the receiver writes the label
 that it expects and compares the two, so no size or type that a peer states is acted upon.
@@ -16,7 +17,8 @@ from typing import Any
 import numpy as np
 
 from colonnade.arrays import Array
-from colonnade.net.faults import Cause, FaultError
+from colonnade.net.faults import Cause, FaultError, PolicyError
+from colonnade.net.refusals import Rule
 
 ARRAY, RECORD, MORE, GOODBYE, ABORT = range(1, 6)
 CHUNK_BYTES = 1 << 20
@@ -57,11 +59,15 @@ def decode_head(frame: bytes) -> tuple[int, int, bytes, memoryview]:
     return 0, 0, b"", memoryview(b"")
 
 
-def encode_abort(cause: Cause, party: str) -> bytes:
-    return bytes([ABORT, cause]) + party.encode()
+def encode_abort(fault: FaultError) -> bytes:
+    if isinstance(fault, PolicyError):
+        return bytes([ABORT, 0]) + fault.limit.to_bytes(8) + fault.rule.encode()
+    return bytes([ABORT, fault.code]) + fault.party.encode()
 
 
 def decode_abort(frame: bytes, peer: str) -> FaultError:
+    if frame[1:2] == b"\0" and (rule := printable(frame[10:])) in list(Rule):
+        return PolicyError(peer, Rule(rule), int.from_bytes(frame[2:10]))
     if len(frame) < 3 or frame[1] not in set(Cause):
         return FaultError(peer, Cause.UNEXPECTED)
     return FaultError(printable(frame[2:]), Cause(frame[1]))

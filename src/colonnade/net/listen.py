@@ -109,7 +109,7 @@ class Listener:
             self._handler(channel, channel.peer)
             channel.close()
         except BaseException as error:
-            channel.abort(*blame(error, self._name))
+            channel.abort(blame(error, self._name))
             if isinstance(error, ColonnadeError):
                 _log.info("A job for %s ended early: %s", channel.peer, error)
             else:

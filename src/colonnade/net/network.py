@@ -105,10 +105,10 @@ class Network:
 
     def abort(self, error: BaseException) -> None:
         """Stop the peers because of `error`, whose text stays here."""
-        cause, party = blame(error, self.names[self.me])
+        fault = blame(error, self.names[self.me])
         # The party at fault comes last: it may be slow to take the message.
-        for channel in sorted(self._channels.values(), key=lambda each: each.peer == party):
-            channel.abort(cause, party)
+        for channel in sorted(self._channels.values(), key=lambda each: each.peer == fault.party):
+            channel.abort(fault)
 
     def __enter__(self) -> Self:
         return self

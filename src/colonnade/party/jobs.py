@@ -10,14 +10,30 @@ from colonnade.mpc.disclosure import LINKING, Disclosure, Protection
 
 VERSION = 1  # Raise it whenever a job's description or its protocol changes.
 
+_OF_TRAINING = {
+    Disclosure.ENOUGH_ROWS,
+    Disclosure.SPLIT_OWNER,
+    Disclosure.OWN_SPLIT,
+    Disclosure.STOP,
+    Disclosure.HISTOGRAMS,
+}
+
 ModelId = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{32}\Z")]
 
 
 class _Description(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     parties: tuple[str, ...]  # The label holder first.
 
+    @property
+    def kind(self) -> str:
+        return str(self.__struct_config__.tag)
+
 
 class LinkJob(_Description, frozen=True, tag="link"):
+    @property
+    def protection(self) -> None:
+        return None
+
     @property
     def disclosures(self) -> frozenset[Disclosure]:
         return LINKING
@@ -26,6 +42,10 @@ class LinkJob(_Description, frozen=True, tag="link"):
 class TrainJob(_Description, frozen=True, tag="train"):
     model_id: ModelId
     plan: Plan
+
+    @property
+    def protection(self) -> Protection:
+        return self.plan.protection
 
     @property
     def disclosures(self) -> frozenset[Disclosure]:
@@ -38,10 +58,14 @@ class PredictJob(_Description, frozen=True, tag="predict"):
 
     @property
     def disclosures(self) -> frozenset[Disclosure]:
-        return self.protection.disclosures
+        return self.protection.disclosures - _OF_TRAINING
 
 
-Job = LinkJob | TrainJob | PredictJob
+class OnlineJob(PredictJob, frozen=True, tag="online"):
+    """A session that stays open, and scores a few ids at a time."""
+
+
+Job = LinkJob | TrainJob | PredictJob | OnlineJob
 
 
 class Proposal(msgspec.Struct, frozen=True):

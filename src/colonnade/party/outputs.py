@@ -68,6 +68,17 @@ def write_private(path: Path, content: bytes) -> None:
             os.fsync(file.fileno())
 
 
+def replace_private(path: Path, content: bytes) -> None:
+    """Write or replace one file, so that a kill or a full disk leaves the old one or the new."""
+    draft = _beside(path)
+    try:
+        write_private(draft, content)
+        with writing(path):
+            draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
 def _beside(target: Path) -> Path:
     # Renaming is atomic only within one file system.
     return target.with_name(f".{target.name[:40]}.{secrets.token_hex(6)}.partial")

@@ -1,0 +1,55 @@
+"""The rules under which a partner can refuse a job. A refusal sends one of these and a number."""
+
+from enum import StrEnum
+
+
+class Rule(StrEnum):
+    """Each but the last four is a key of a grant in the partner's policy."""
+
+    TABLE = "table"
+    EXPIRES = "expires"
+    JOBS = "jobs"
+    PROTECTIONS = "protections"
+    DISCLOSURES = "disclosures"
+    COMPUTING_PARTNERS = "computing_partners"
+    COLUMNS = "columns"
+    MIN_ROWS = "min_rows"
+    IDS_IN_ALL = "ids_in_all"
+    IDS_PER_DAY = "ids_per_day"
+    SCORES_PER_ID = "scores_per_id"
+    HOLDOUTS_PER_ID = "holdouts_per_id"
+    MODEL = "model"
+    TRUST = "trust"
+    MAX_JOBS = "max-jobs"
+    VERSION = "version"
+
+
+_WORDING = {
+    Rule.TABLE: "it offers you no table of that name",
+    Rule.EXPIRES: "its offer to you has expired",
+    Rule.JOBS: "its offer does not cover this kind of job",
+    Rule.PROTECTIONS: "its offer does not allow this protection",
+    Rule.DISCLOSURES: "this job would open something that its offer does not allow",
+    Rule.COMPUTING_PARTNERS: "it has not agreed to trust you and the first partner not to collude",
+    Rule.COLUMNS: "the job needs columns that it does not offer",
+    Rule.MIN_ROWS: "training needs {limit:,} linked rows of non-zero weight outside the holdout",
+    Rule.IDS_IN_ALL: "the job would exceed your quota of {limit:,} ids in all",
+    Rule.IDS_PER_DAY: "the job would exceed your quota of {limit:,} ids a day",
+    Rule.SCORES_PER_ID: "someone in this batch has been scored {limit:,} times today, the limit",
+    Rule.HOLDOUTS_PER_ID: "these rows have been in {limit:,} trainings with a holdout today",
+    Rule.MODEL: "it holds no part of this model for you on that table",
+    Rule.TRUST: "it has not pinned the card of every partner that it would exchange messages with",
+    Rule.MAX_JOBS: "it is already running {limit:,} of your jobs, the limit",
+    Rule.VERSION: "it speaks version {limit} of the protocol, and you another",
+}
+_ADVICE = {
+    Rule.MODEL: "Ask its operator whether `colonnade models` lists it, or train again.",
+    Rule.TRUST: "Ask its operator to run `colonnade trust` on their cards.",
+    Rule.MAX_JOBS: "Try again later, or ask its operator about --max-jobs-per-caller.",
+    Rule.VERSION: "Install the same release of Colonnade at both.",
+}
+
+
+def explain(rule: Rule, limit: int) -> str:
+    advice = _ADVICE.get(rule, f"Ask its operator about the rule `{rule}` in its policy.")
+    return f"refused the job: {_WORDING[rule].format(limit=limit)}. {advice}"
