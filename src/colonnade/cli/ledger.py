@@ -1,0 +1,5 @@
+"""`colonnade ledger`."""
+
+import typer
+
+commands = typer.Typer()

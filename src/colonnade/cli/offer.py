@@ -1,0 +1,5 @@
+"""Commands that write a party's policy."""
+
+import typer
+
+commands = typer.Typer()

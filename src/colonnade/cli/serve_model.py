@@ -1,0 +1,5 @@
+"""`colonnade serve-model`."""
+
+import typer
+
+commands = typer.Typer()
