@@ -60,7 +60,7 @@ def test_a_caller_with_the_right_name_and_the_wrong_key_is_refused(capfd):
 
 def test_an_expired_certificate_is_refused():
     expired = new_identity("bank", timedelta(hours=-1))
-    with listening(trusted=[expired]) as listener, pytest.raises(PeerError, match="not trust"):
+    with listening(trusted=[expired]) as listener, pytest.raises(PeerError, match="your own"):
         call(listener, expired)
 
 

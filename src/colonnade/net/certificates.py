@@ -1,7 +1,8 @@
-"""A party's TLS key and self-signed certificate. Peers pin the certificate; there is no CA."""
+"""A party's TLS key and self-signed certificate."""
 
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
@@ -17,10 +18,18 @@ _MAX_NAME_BYTES = 64  # X.509's limit for a common name.
 
 @dataclass(frozen=True)
 class Identity:
-    """Both in PEM. The certificate is public."""
+    """Both in PEM. The certificate is public, and may be followed by those of its issuers."""
 
     key: bytes = field(repr=False)
     certificate: bytes
+
+    @cached_property
+    def expires(self) -> datetime:
+        return expiry(self.certificate)
+
+    @property
+    def expired(self) -> bool:
+        return self.expires <= datetime.now(UTC)
 
 
 def new_identity(name: str, lifetime: timedelta = timedelta(days=7)) -> Identity:
@@ -44,7 +53,8 @@ def new_identity(name: str, lifetime: timedelta = timedelta(days=7)) -> Identity
         .issuer_name(subject)
         .public_key(key.public_key())
         .serial_number(serial)
-        .not_valid_before(now - timedelta(days=1))  # The peer's clock may be behind.
+        # The peer's clock may be behind.
+        .not_valid_before(min(now, now + lifetime) - timedelta(days=1))
         .not_valid_after(now + lifetime)
         .add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
         .add_extension(x509.SubjectAlternativeName([x509.DNSName(HOST_NAME)]), critical=False)
@@ -63,8 +73,9 @@ def name_of(certificate: bytes) -> str:
     return str(_load(certificate).subject.get_attributes_for_oid(NameOID.COMMON_NAME)[0].value)
 
 
-def fingerprint(certificate: bytes) -> str:
-    return _load(certificate).fingerprint(hashes.SHA256()).hex()
+def expiry(chain: bytes) -> datetime:
+    """When the first of these certificates runs out."""
+    return min(each.not_valid_after_utc for each in x509.load_pem_x509_certificates(chain))
 
 
 def _load(certificate: bytes) -> x509.Certificate:

@@ -5,23 +5,34 @@ import ipaddress
 import threading
 import time
 from collections.abc import Iterator
-from typing import Any
 
-from colonnade.net import certificates
+from colonnade.net import certificates, diagnosis
 from colonnade.net.certificates import Identity
 from colonnade.net.channel import Channel
+from colonnade.net.diagnosis import Diagnosis, Reason
 from colonnade.net.faults import Cause, FaultError
-from colonnade.net.grpc_setup import GREETING, METHOD, PATIENCE, SERVICE, grpc, options
+from colonnade.net.grpc_setup import GREETING, METHOD, PATIENCE, SERVICE, grpc, has_port, options
 from colonnade.net.meter import Meter
+from colonnade.net.pins import Pin
 from colonnade.net.stream import StreamLink
 
-_RETRY_SECONDS = 0.05
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 0.5  # Seconds between attempts.
+_LEAST_ATTEMPT = 1.0  # A shorter last attempt would mistake a slow refusal for silence.
+
+
+class ConnectError(FaultError):
+    """No job could be started. A wrong certificate or version is a refusal, so never retried."""
+
+    def __init__(self, party: str, reason: Reason, detail: str) -> None:
+        refused = reason in ("certificate", "version")
+        super().__init__(party, Cause.REFUSED if refused else Cause.UNREACHABLE, detail)
+        self.reason = reason
 
 
 def dial(
     address: str,
     identity: Identity,
-    pinned: bytes,
+    pinned: bytes | Pin,
     meter: Meter | None = None,
     *,
     wait: float = 0.0,
@@ -29,27 +40,49 @@ def dial(
 ) -> Channel:
     """Open one job's channel to `host:port`, which must hold the key of the certificate `pinned`.
 
-    The channel's peer is the name in that certificate. A failed attempt is repeated for `wait`
-    seconds, for a listener that is still starting. `patience` is how long a peer may hang.
+    The channel's peer is the pinned party. A listener that is absent or busy is tried again for
+    `wait` seconds. `patience` is how long a peer may hang. Raises ConnectError, within about the
+    longer of the two.
     """
-    deadline = time.monotonic() + wait
+    pin, started = Pin.of(pinned), time.monotonic()
+
+    def failure(found: Diagnosis) -> ConnectError:
+        return ConnectError(
+            pin.party, found.reason, f"could not be reached at {address}: {found.text}"
+        )
+
+    if not has_port(address):
+        raise failure(diagnosis.MALFORMED)
+    if identity.expired:
+        raise failure(diagnosis.OURS_EXPIRED)
+    pause, hung_up = _FIRST_PAUSE, False
     while True:
-        try:
-            return Channel(_connect(address, identity, pinned, patience), meter or Meter())
-        except FaultError:
-            if time.monotonic() >= deadline:
-                raise
-            time.sleep(_RETRY_SECONDS)
+        left = started + max(wait, patience) - time.monotonic()
+        found = _connect(address, identity, pin, patience, min(patience, max(left, _LEAST_ATTEMPT)))
+        if isinstance(found, StreamLink):
+            return Channel(found, meter or Meter())
+        if found is diagnosis.HUNG_UP and not hung_up:
+            hung_up = True  # A listener that dies at this moment looks the same, but only once.
+            time.sleep(_FIRST_PAUSE)
+            continue
+        error, hung_up = failure(found), False
+        left = started + wait - time.monotonic()
+        if error.code is Cause.REFUSED or left <= 0:
+            raise error
+        time.sleep(min(pause, left))
+        pause = min(2 * pause, _LONGEST_PAUSE)
 
 
-def _connect(address: str, identity: Identity, pinned: bytes, patience: float) -> StreamLink:
-    peer = certificates.name_of(pinned)
+def _connect(
+    address: str, identity: Identity, pin: Pin, patience: float, timeout: float
+) -> StreamLink | Diagnosis:
+    peer = pin.party
     connection = grpc.secure_channel(
         f"dns:///{address}",
-        grpc.ssl_channel_credentials(pinned, identity.key, identity.certificate),
+        grpc.ssl_channel_credentials(pin.certificate, identity.key, identity.certificate),
         [
             *options(patience),
-            ("grpc.ssl_target_name_override", certificates.HOST_NAME),
+            ("grpc.ssl_target_name_override", pin.host or certificates.HOST_NAME),
             ("grpc.enable_http_proxy", int(not _is_loopback(address))),
             ("grpc.enable_retries", 0),  # Retries keep a copy of what was sent.
             ("grpc.use_local_subchannel_pool", 1),  # Inherit no back-off from an earlier dial.
@@ -71,20 +104,20 @@ def _connect(address: str, identity: Identity, pinned: bytes, patience: float) -
 
     def explain() -> FaultError:
         answered.set()
-        silent = link.stalled or (call.done() and _mentions(call, "timeout", "timed out"))
+        silent = link.stalled or (call.done() and diagnosis.mentions(call, "timeout", "timed out"))
         return FaultError(peer, Cause.SILENT if silent else Cause.LOST)
 
     threading.Thread(target=link.read, args=(incoming(), explain), daemon=True).start()
     try:
-        answered.wait(patience)
-        if not greeted.is_set():
-            reason = _why_refused(call) if answered.is_set() else "it does not answer"
-            detail = f"could not be reached at {address}: {reason}."
-            raise FaultError(peer, Cause.UNREACHABLE, detail)
+        in_time = answered.wait(timeout)
+        if greeted.is_set():
+            return link
+        found = diagnosis.diagnose(call) if in_time else diagnosis.SILENT
     except BaseException:
         connection.close()
         raise
-    return link
+    connection.close()
+    return found
 
 
 def _is_loopback(address: str) -> bool:
@@ -93,24 +126,3 @@ def _is_loopback(address: str) -> bool:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host.lower() == "localhost"
-
-
-def _mentions(call: Any, *phrases: str) -> bool:
-    details = (call.details() or "").lower()
-    return any(phrase in details for phrase in phrases)
-
-
-def _why_refused(call: Any) -> str:
-    if call.code() is grpc.StatusCode.RESOURCE_EXHAUSTED:
-        return "it is running as many jobs as it allows"
-    if call.code() is grpc.StatusCode.UNIMPLEMENTED:
-        return "it runs another program, or a version of Colonnade that differs too much"
-    if _mentions(call, "certificate_verify_failed"):
-        return "the certificate shown there is not the pinned one, or has expired"
-    if _mentions(call, "connection refused"):
-        return "nothing listens there"
-    if _mentions(call, "resolving", "dns", "lookup"):
-        return "that host name is unknown"
-    if _mentions(call, "timeout", "timed out", "unreachable", "no route"):
-        return "it does not answer"
-    return "it hung up, most likely because it does not trust this party's certificate"

@@ -1,6 +1,7 @@
 """Loads gRPC quietly, and holds the settings that both ends of a connection share."""
 
 import os
+import re
 
 # gRPC reads these once, when it is first imported. Its log repeats what our errors say, and its
 # fork handlers stall and print whenever a subprocess is started.
@@ -11,12 +12,19 @@ import grpc
 
 from colonnade.net.frames import MAX_FRAME_BYTES
 
-__all__ = ["GREETING", "METHOD", "PATIENCE", "SERVICE", "grpc", "options"]
+__all__ = ["DRAINING", "GREETING", "METHOD", "PATIENCE", "SERVICE", "grpc", "has_port", "options"]
 
 SERVICE = "colonnade.v1.Party"
 METHOD = "Job"
 GREETING = b"colonnade"  # The listener's first message: it has accepted the caller.
+DRAINING = "This listener is shutting down."
 PATIENCE = 30.0  # Seconds until a silent peer is given up.
+
+
+def has_port(address: str) -> bool:
+    """Whether this reads HOST:PORT. gRPC would take a missing port for 443."""
+    found = re.fullmatch(r"(?:\[[\w:.%]+\]|[\w.-]+):([0-9]{1,5})", address)
+    return found is not None and int(found[1]) < 1 << 16
 
 
 def options(patience: float) -> list[tuple[str, int | str]]:
