@@ -1,0 +1,72 @@
+"""What one caller may do with one table."""
+
+from datetime import date
+from typing import get_args
+
+import msgspec
+
+from colonnade.mpc.disclosure import Disclosure, Protection
+from colonnade.net.refusals import Rule
+from colonnade.party import terms
+from colonnade.party.jobs import Job
+from colonnade.party.terms import Count, Terms
+
+JOB_KINDS: tuple[str, ...] = tuple(kind.__struct_config__.tag for kind in get_args(Job))
+QUOTAS = ("ids_in_all", "ids_per_day", "scores_per_id", "holdouts_per_id")
+UNLIMITED = "unlimited"  # TOML has no null.
+
+
+class Grant(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A quota of None is unlimited."""
+
+    # These three have no defaults, so that a later release's additions stay denied.
+    jobs: tuple[str, ...]
+    protections: tuple[Protection, ...]
+    disclosures: tuple[Disclosure, ...]
+    columns: tuple[str, ...] | None = None  # None: all.
+    computing_partners: tuple[str, ...] = ()  # Besides this party itself.
+    expires: date | None = None
+    min_rows: Count = 1000
+    ids_in_all: Count | None = None
+    ids_per_day: Count | None = 10_000_000
+    scores_per_id: Count | None = 5
+    holdouts_per_id: Count | None = 30
+
+    @classmethod
+    def plain(cls) -> "Grant":
+        """What `offer` grants unless told otherwise."""
+        return cls(
+            jobs=("link", "train", "predict", "online"),
+            protections=(Protection.SEALED,),
+            disclosures=tuple(each for each in Disclosure if each in Protection.SEALED.disclosures),
+        )
+
+    @property
+    def expired(self) -> bool:
+        return self.expires is not None and terms.today() > self.expires
+
+    def objection(self, me: str, job: Job | None) -> Rule | None:
+        """The first rule that forbids the job. Quotas are the ledger's to check."""
+        if self.expired:
+            return Rule.EXPIRES
+        if job is None:
+            return None
+        if job.kind not in self.jobs:
+            return Rule.JOBS
+        if job.protection is not None and job.protection not in self.protections:
+            return Rule.PROTECTIONS
+        if not job.disclosures.issubset(self.disclosures):
+            return Rule.DISCLOSURES
+        trusted = (me, *self.computing_partners)
+        if job.protection is Protection.SEALED and job.parties[1] not in trusted:
+            return Rule.COMPUTING_PARTNERS
+        return None
+
+    def terms(self) -> Terms:
+        return Terms(
+            expires=self.expires,
+            jobs=tuple(dict.fromkeys(self.jobs)),
+            protections=tuple(dict.fromkeys(each.value for each in self.protections)),
+            min_rows=self.min_rows,
+            **{quota: getattr(self, quota) for quota in QUOTAS},
+        )

@@ -1,0 +1,51 @@
+"""A table that a party serves: where it comes from, and how its operator wants it read."""
+
+import hashlib
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from colonnade.errors import InputError
+from colonnade.party.names import ANYONE
+from colonnade.tables.reading import read_table
+from colonnade.tables.sql import Query, read_query
+from colonnade.tables.table import Table
+
+REFRESH_SECONDS = 3600
+
+
+@dataclass(frozen=True)
+class Offered:
+    name: str
+    source: Path | Query
+    id_columns: tuple[str, ...]
+    exclude: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    special: dict[str, tuple[float, ...]] = field(default_factory=dict, hash=False)
+    refresh: int = REFRESH_SECONDS  # How long a query's rows are reused.
+
+    def read(self, party: str) -> Table:
+        """Every column, the excluded ones too."""
+        if isinstance(self.source, Query):
+            table = read_query(self.source, party=party, exact=self.id_columns)
+        else:
+            table = read_table(self.source, party=party)
+        # An excluded column that was renamed would otherwise be on offer.
+        for name in (*self.exclude, *self.categorical, *(set(self.special) - {ANYONE})):
+            table.find(name)
+        return table
+
+    def version(self) -> str:
+        """Hex digits that change whenever the rows, or the way to read them, may have."""
+        stamp: object
+        if isinstance(self.source, Query):
+            stamp = int(time.time() // self.refresh)
+        else:
+            try:
+                found = self.source.stat()
+            except OSError as error:
+                raise InputError(
+                    f"Cannot read {self.source}, the table {self.name}: {error.strerror}."
+                ) from None
+            stamp = found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
+        return hashlib.blake2b(repr((self, stamp)).encode(), digest_size=16).hexdigest()

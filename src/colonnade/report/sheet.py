@@ -1,0 +1,202 @@
+"""The disclosure sheet: what each party to a job will learn, in plain words."""
+
+import textwrap
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import msgspec
+
+from colonnade.mpc.disclosure import Disclosure, Protection
+from colonnade.party.grant import Grant
+from colonnade.party.jobs import Job, OnlineJob, TrainJob
+from colonnade.party.terms import Terms
+
+_WIDTH = 100
+_OWNER = "For each node of each tree, the party whose column it splits."
+_OWN_SPLIT = "At the nodes that split its own columns: the column and the threshold or category."
+_STOP = "With early stopping, one bit a round: whether training stops."
+_ENOUGH = "One bit: whether training has the least number of rows of non-zero weight."
+_SIZES = "How many rows and columns each party's table has."
+
+# What the caller learns, and what a partner does.
+WORDING: dict[Disclosure, tuple[str | None, str | None]] = {
+    Disclosure.SIZES: (_SIZES, _SIZES),
+    Disclosure.ID_FORMAT: (
+        "A few flags on how each partner's ids look, such as whether any has leading zeros.",
+        None,
+    ),
+    Disclosure.LINK: (
+        "For each id that it submits, whether that person is a customer of {partners}.",
+        "Which of its own ids all parties have, and so who is trained on or scored. It does not "
+        "learn {caller}'s other ids.",
+    ),
+    Disclosure.ENOUGH_ROWS: (_ENOUGH, _ENOUGH),
+    Disclosure.SPLIT_OWNER: (_OWNER, _OWNER),
+    Disclosure.OWN_SPLIT: (_OWN_SPLIT, _OWN_SPLIT),
+    Disclosure.STOP: (_STOP, _STOP),
+    Disclosure.SCORES: ("The finished model's score, rounded, for {scored}.", None),
+    Disclosure.HISTOGRAMS: (
+        "For each node, sums of gradients over all of a partner's candidate splits, shuffled.",
+        None,
+    ),
+    Disclosure.PATHS: (
+        "Each row's path through each tree, and so its exact score. From paths it can estimate "
+        "the partners' columns.",
+        None,
+    ),
+}
+_ONLINE_LINK = (
+    "When requests come, and how many ids each has. It learns a looked-up id only if all partners "
+    "have it."
+)
+_SETTINGS = (
+    "The job's settings, the task, the number of classes, and whether rows have weights or a "
+    "holdout."
+)
+_SCORES_TELL = (
+    "Scores tell something of the partners' columns under any protection, the more so when one "
+    "person is scored again and again."
+)
+_OWNERS_TELL = "How often a partner's columns win a split tells it something of the labels."
+_SEMI_HONEST = (
+    "All of this assumes that every party runs Colonnade unaltered, on its true data. One that "
+    "does not can learn more."
+)
+
+
+@dataclass(frozen=True)
+class Line:
+    disclosure: str | None  # None for what follows from the job itself.
+    text: str
+
+
+@dataclass(frozen=True)
+class Sheet:
+    title: str
+    learns: dict[str, list[Line]]  # By party, the caller first.
+    cautions: list[str]
+    terms: dict[str, Terms | None]
+
+    def text(self) -> str:
+        sections = {
+            f"{party} learns": [line.text for line in lines] for party, lines in self.learns.items()
+        }
+        sections["Bear in mind"] = self.cautions
+        sections |= {f"{party}'s terms": describe_terms(each) for party, each in self.terms.items()}
+        blocks = (
+            "\n".join([f"{heading}:", *map(_bullet, items)])
+            for heading, items in sections.items()
+            if items
+        )
+        return "\n\n".join([self.title, *blocks])
+
+    def facts(self) -> dict[str, Any]:
+        return {
+            "title": self.title,
+            "learns": {party: list(map(asdict, lines)) for party, lines in self.learns.items()},
+            "cautions": self.cautions,
+            "terms": msgspec.json.decode(msgspec.json.encode(self.terms)),
+        }
+
+
+def disclosure_sheet(job: Job, terms: Mapping[str, Terms | None]) -> Sheet:
+    """`terms` goes by partner, with None for one that is given as a file."""
+    caller, *partners = job.parties
+    training = isinstance(job, TrainJob)
+    scored = "each held-out row" if training else "each linked row"
+    ours, theirs = _lines(job.disclosures, caller, partners, scored)
+    if isinstance(job, OnlineJob):
+        link = Disclosure.LINK.value
+        theirs = [Line(link, _ONLINE_LINK) if line.disclosure == link else line for line in theirs]
+    if training:
+        theirs.append(Line(None, _SETTINGS))
+    cautions = _cautions(job.disclosures)
+    if len(partners) > 1:
+        overlap = "Its overlap with each single partner, and not only the rows that all have."
+        ours.append(Line(Disclosure.LINK.value, overlap))
+        if job.protection is Protection.SEALED:
+            cautions.insert(0, _collusion(caller, partners[0], _listed(partners[1:], "and")))
+    protection = f", protection {job.protection.value}" if job.protection else ""
+    return Sheet(
+        f"Disclosure sheet: {job.kind}{protection}, led by {caller}.",
+        {caller: ours} | dict.fromkeys(partners, theirs),
+        cautions,
+        dict(terms),
+    )
+
+
+def grant_sheet(me: str, caller: str, table: str, grant: Grant) -> Sheet:
+    """The most that the jobs under a grant can tell either side."""
+    ours, theirs = _lines(grant.disclosures, caller, [me], "each row that it holds out or scores")
+    if "online" in grant.jobs:
+        theirs.append(Line(Disclosure.LINK.value, f"In online scoring: w{_ONLINE_LINK[1:]}"))
+    if "train" in grant.jobs:
+        theirs.append(Line(None, _SETTINGS))
+    cautions = _cautions(grant.disclosures)
+    if grant.computing_partners and Protection.SEALED in grant.protections:
+        cautions.insert(0, _collusion(caller, _listed(grant.computing_partners, "or"), me))
+    return Sheet(
+        f"Disclosure sheet: {me}'s table {table}, offered to {caller}.",
+        {caller: ours, me: theirs},
+        cautions,
+        {me: grant.terms()},
+    )
+
+
+def describe_terms(terms: Terms | None) -> list[str]:
+    if terms is None:
+        return ["None: it is given as a file, and consents to any job."]
+    return [
+        f"Jobs: {', '.join(terms.jobs) or 'none'}. "
+        f"Protections: {', '.join(terms.protections) or 'none'}.",
+        f"Valid through {terms.expires} (UTC)." if terms.expires else "No expiry date.",
+        f"Least number of rows for training: {terms.min_rows:,}.",
+        f"Ids submitted, found or not: {_most(terms.ids_per_day)} a day, "
+        f"{_most(terms.ids_in_all)} in all.",
+        f"For one person, each day: {_most(terms.scores_per_id)} scores, "
+        f"{_most(terms.holdouts_per_id)} trainings with a holdout.",
+    ]
+
+
+def _lines(
+    disclosures: Collection[Disclosure], caller: str, partners: Sequence[str], scored: str
+) -> tuple[list[Line], list[Line]]:
+    names = {"caller": caller, "partners": _listed(partners, "and of"), "scored": scored}
+    ours, theirs = (
+        [
+            Line(what.value, wording.format(**names))
+            for what in Disclosure
+            if what in disclosures and (wording := WORDING[what][side])
+        ]
+        for side in (0, 1)
+    )
+    return ours, theirs
+
+
+def _cautions(disclosures: Collection[Disclosure]) -> list[str]:
+    cautions = []
+    if Disclosure.SCORES in disclosures or Disclosure.PATHS in disclosures:
+        cautions.append(_SCORES_TELL)
+    if Disclosure.SPLIT_OWNER in disclosures:
+        cautions.append(_OWNERS_TELL)
+    return [*cautions, _SEMI_HONEST]
+
+
+def _collusion(caller: str, partner: str, others: str) -> str:
+    return (
+        f"{caller} and {partner} hold the two shares of everything, and are trusted not to "
+        f"collude. Together they could recover the columns of {others}."
+    )
+
+
+def _listed(names: Sequence[str], word: str) -> str:
+    return f" {word} ".join(names)
+
+
+def _most(limit: int | None) -> str:
+    return "unlimited" if limit is None else f"{limit:,}"
+
+
+def _bullet(text: str) -> str:
+    return textwrap.fill(text, _WIDTH, initial_indent="  - ", subsequent_indent="    ")
