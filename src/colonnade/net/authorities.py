@@ -102,7 +102,8 @@ def _chain(
     own: x509.Certificate, known: list[x509.Certificate], path: Path
 ) -> list[x509.Certificate]:
     chain = [own]
-    while not issued(chain[-1], chain[-1]):
+    # As in TLS, a root's own signature is not checked: many that are still in use have SHA-1.
+    while chain[-1] is own or chain[-1].issuer != chain[-1].subject:
         issuers = [each for each in known if each not in chain and issued(each, chain[-1])]
         if not issuers:
             raise InputError(

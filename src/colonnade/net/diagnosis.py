@@ -77,7 +77,7 @@ def diagnose(call: Any) -> Diagnosis:
         return _OTHER_PROGRAM
     if mentions(call, "certificate has expired", "not yet valid"):
         return _THEIRS_EXPIRED
-    if mentions(call, "certificate_verify_failed", "is not in peer certificate"):
+    if mentions(call, "certificate_verify_failed", "hostname verification", "not in peer cert"):
         return _THEIRS_WRONG
     if mentions(call, "connection refused"):
         return _NOBODY
