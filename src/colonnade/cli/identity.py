@@ -162,6 +162,6 @@ def _listing(own: "OwnCard | None", cards: "list[PartnerCard]") -> list[str]:
     if not cards:
         return [*lines, "You trust nobody yet. Run `colonnade trust CARD` on a partner's card."]
     width = max(len(name) for name in ("Partner", *(card.name for card in cards)))
-    rows = [(c.name, c.status, str(c.expires.date()), c.fingerprint) for c in cards]
-    rows.insert(0, ("Partner", "Status", "Expires", "Fingerprint"))
+    rows = [("Partner", "Status", "Expires", "Fingerprint")]
+    rows += [(c.name, c.status, str(c.expires.date()), c.fingerprint) for c in cards]
     return [*lines, "", *(f"{a:<{width}}  {b:<7}  {c:<10}  {d}" for a, b, c, d in rows)]
