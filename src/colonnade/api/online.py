@@ -1,0 +1,167 @@
+"""Score a few rows at a time, over a session that stays open."""
+
+import time
+from collections.abc import Mapping
+from concurrent.futures import Future, wait
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from colonnade.api.arguments import Columns, Parties, Place, check_parties, make_setups
+from colonnade.api.online_rows import RowReader, Rows
+from colonnade.api.online_session import Batcher, Fallback, Outage
+from colonnade.api.partners import gather
+from colonnade.errors import InputError
+from colonnade.mpc.session import Session
+from colonnade.net.meter import Meter
+from colonnade.party.jobs import OnlineJob
+from colonnade.party.online_job import Scored, scorer_for
+from colonnade.party.own_data import OwnData
+from colonnade.party.store import load_holder_part, load_part, stored_parties
+from colonnade.report.scores import score_table
+
+DEADLINE = 2.0
+FALLBACK = "fallback"
+
+
+@dataclass(frozen=True)
+class Pending:
+    """A request on its way. Wait for `joint` until `due`, on time.monotonic(), then finish it."""
+
+    rows: Rows
+    joint: Future[Scored | Outage]
+    due: float
+
+    @property
+    def seconds_left(self) -> float:
+        return max(0.0, self.due - time.monotonic())
+
+
+def label_holder_of(model: Path) -> str:
+    return load_part(model / stored_parties(model)[0]).parties[0]
+
+
+class OnlineScorer:
+    """A model's partners, connected for as long as the `with` block lasts.
+
+    `parties` is as for `predict`, except that your own table may be left out. With it, a row may be
+    an id alone. A request that the partners do not answer within `deadline` seconds is scored by
+    the fallback. Threads may share one scorer, and their requests are then batched.
+    """
+
+    def __init__(
+        self,
+        model: Place,
+        parties: Parties,
+        *,
+        id: Columns = None,
+        deadline: float = DEADLINE,
+        home: Place | None = None,
+        timeout: float | None = None,
+    ) -> None:
+        if not 0 < deadline <= 3600:
+            raise InputError(f"deadline must be above 0 and at most 3600 seconds, not {deadline}.")
+        folder = Path(model).expanduser()
+        caller = label_holder_of(folder)
+        if isinstance(parties, Mapping) and caller not in parties:
+            parties = {caller: None, **parties}
+        self._part, self._holder = load_holder_part(folder, check_parties(parties))
+        self._parties, self._deadline = parties, deadline
+        self._setups = make_setups(parties, id, default_id=(), model=folder)
+        self._home, self._timeout = home, timeout
+        self._stack = ExitStack()
+        self._batcher: Batcher | None = None
+        self.meter = Meter()
+
+        id_columns, own = self._setups[0].id_columns or self._part.id_columns, None
+        if parties[caller] is not None:
+            own = OwnData.read(self._setups[0], parties[caller], id_columns)
+            id_columns = tuple(own.ids.typed.columns)
+        encodings = [self._part.joint.encoding, self._holder.fallback.encoding]
+        self.reader = RowReader(caller, id_columns, encodings, own)
+        self._alone = scorer_for(Session.alone(), self._holder.fallback)
+        no_ids = pl.DataFrame(schema=dict.fromkeys(id_columns, pl.String))
+        self.schema = self._table(no_ids, self._unscored(0), []).schema  # Of the scores.
+
+    @property
+    def model_id(self) -> str:
+        return self._part.model_id
+
+    @property
+    def outage(self) -> Outage | None:
+        """Why requests are going to the fallback just now, if they are."""
+        return self._running.outage
+
+    def __enter__(self) -> Self:
+        """Connect, and wait until the partners are ready. One that is down is tried again later."""
+        part = self._part
+        job = OnlineJob(part.parties, part.model_id, part.plan.protection)
+        with ExitStack() as stack:
+            partners = stack.enter_context(
+                gather(
+                    self._parties, self._setups, home=self._home, trees=True, patience=self._timeout
+                )
+            )
+            batcher = Batcher(lambda: partners.session(job, self.meter), part, self._deadline)
+            stack.callback(batcher.close)
+            batcher.start()
+            self._batcher, self._stack = batcher, stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._batcher = None
+        self._stack.close()
+
+    def score(self, rows: Any) -> pl.DataFrame:
+        """Score up to 1,000 rows: a list of dicts, or a pandas, Polars or Arrow table.
+
+        The result has the columns of `predict`, and `fallback`: null, or why `linked` is false.
+        """
+        pending = self.submit(rows)
+        wait([pending.joint], pending.seconds_left)
+        return self.finish(pending)[0]
+
+    def submit(self, rows: Any) -> Pending:
+        """The first half of `score`, for callers that do their own waiting."""
+        batcher, read = self._running, self.reader.read(rows)
+        due = time.monotonic() + self._deadline
+        return Pending(read, batcher.submit(read.ids.keys, read.codes[0]), due)
+
+    def finish(self, pending: Pending) -> tuple[pl.DataFrame, Outage | None]:
+        """The scores, and what kept the partners out of them, if anything did. It never waits."""
+        ids, codes = pending.rows.ids.typed, pending.rows.codes[1]
+        result = pending.joint.result() if pending.joint.done() else self._running.late
+        reasons: list[str | None]
+        if isinstance(result, Outage):
+            scored, outage, reasons = self._unscored(len(ids)), result, [result.reason] * len(ids)
+        else:
+            scored, outage = result, None
+            reasons = [
+                None if joint else Fallback.QUOTA if found else Fallback.NOT_FOUND
+                for found, joint in zip(scored.found, scored.joint, strict=True)
+            ]
+        if not scored.joint.all():
+            scored.margins[~scored.joint] = self._alone.margins(codes[:, ~scored.joint])
+        return self._table(ids, scored, reasons), outage
+
+    @property
+    def _running(self) -> Batcher:
+        if self._batcher is None:
+            raise InputError("Use the scorer inside a `with` block, which connects it.")
+        return self._batcher
+
+    def _unscored(self, rows: int) -> Scored:
+        nobody = np.zeros(rows, np.bool_)
+        return Scored(nobody, nobody, np.zeros((rows, self._part.plan.outputs)))
+
+    def _table(self, ids: pl.DataFrame, scored: Scored, reasons: list[str | None]) -> pl.DataFrame:
+        if FALLBACK in ids.columns:
+            raise InputError(f"The scores need the name {FALLBACK!r}. Rename that id column.")
+        linked = np.flatnonzero(scored.joint)
+        table = score_table(ids, self._part.plan.task, self._holder, scored.margins, linked)
+        text = [reason and str(reason) for reason in reasons]
+        return table.hstack([pl.Series(FALLBACK, text, pl.String)])

@@ -1,0 +1,187 @@
+"""Turn one request's rows into ids and bin codes. No other request has a say in how it is read.
+
+Polars takes longer to start on a column than a request may take in all, so the usual cells are
+binned here. The rest go through the readers of files, which follow the training file's spelling.
+"""
+
+import math
+import re
+from bisect import bisect_right
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+from decimal import Decimal
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from colonnade.arrays import Integers, Octets
+from colonnade.linking.digests import Digests
+from colonnade.linking.lookup import ABSENT, Lookup
+from colonnade.party.online_job import MAX_BATCH
+from colonnade.party.own_data import OwnData
+from colonnade.tables.cells import CellReader
+from colonnade.tables.columns import Column
+from colonnade.tables.encoding import Encoding
+from colonnade.tables.frames import to_polars
+from colonnade.tables.ids import Ids, read_ids
+from colonnade.tables.kinds import Kind, read_trained
+from colonnade.tables.numbers import COMMA
+from colonnade.tables.table import Table, fold, listing
+from colonnade.tables.text import category_keys
+
+Row = Mapping[str, Any]
+
+_PLAIN_NUMBER = re.compile(r"-?[0-9]{1,20}(?:\.[0-9]{1,20})?")
+_SPELLINGS_KEPT, _LONGEST_KEPT = 2048, 200  # Of each column's categories.
+
+
+@dataclass(frozen=True)
+class Rows:
+    ids: Ids
+    codes: list[Octets]  # (columns, rows) under each encoding.
+
+
+class RowReader:
+    """Safe to share between threads. With `own`, a row may consist of its id alone."""
+
+    def __init__(
+        self,
+        party: str,
+        id_columns: Sequence[str],
+        encodings: Sequence[Encoding],
+        own: OwnData | None,
+    ) -> None:
+        self.id_columns = tuple(id_columns)
+        self.kinds = {column.name: column.kind for each in encodings for column in each.columns}
+        self._blank = Table(party, "the request", pl.DataFrame())
+        self._binners = [_Binner(encoding, self._blank) for encoding in encodings]
+        self._stored = None if own is None else _StoredRows(own, encodings)
+
+    @property
+    def takes_ids_alone(self) -> bool:
+        return self._stored is not None or not self.kinds
+
+    def read(self, source: Any) -> Rows:
+        """`source` is a list of dicts, or a pandas, Polars or Arrow table."""
+        rows = source if isinstance(source, list | tuple) else to_polars(source).to_dicts()
+        if not 1 <= len(rows) <= MAX_BATCH:
+            raise self._blank.error(f"it has {len(rows):,} rows. Send 1 to {MAX_BATCH:,}.")
+        cells = [self._cells(row, at) for at, row in enumerate(rows)]
+        typed = pl.DataFrame([self._id_column(cells, name) for name in self.id_columns])
+        ids = read_ids(replace(self._blank, frame=typed), self.id_columns, unique=False)
+        bare = [at for at, row in enumerate(rows) if len(row) == len(self.id_columns)]
+        codes = [binner.encode(cells) for binner in self._binners]
+        if bare and self._stored is not None:
+            places = self._stored.find(ids.keys)[bare]
+            if len(strangers := np.compress(places == ABSENT, bare)):
+                cause = f"{self._stored.origin} lacks this id. Give the row's columns too."
+                raise self._blank.error(cause, rows=strangers)
+            for out, stored in zip(codes, self._stored.codes, strict=True):
+                out[:, bare] = stored[:, places]
+        return Rows(ids, codes)
+
+    def _cells(self, row: Any, at: int) -> Row:
+        """The row under the model's names. Only a stored row may lack any."""
+        if not isinstance(row, Mapping):
+            raise self._blank.error("a row must map column names to cells.", rows=[at])
+        is_stored = self._stored is not None and len(row) <= len(self.id_columns)
+        needed = self.id_columns if is_stored else (*self.id_columns, *self.kinds)
+        if not (absent := [name for name in needed if name not in row]):
+            return row
+        alike: dict[str, list[Any]] = {}
+        for name in row.keys() - needed:
+            alike.setdefault(fold(str(name)), []).append(row[name])
+        if lacking := [name for name in absent if len(alike.get(fold(name), ())) != 1]:
+            advice = "Give the id and every column of the model, with null for a blank."
+            raise self._blank.error(f"it lacks {listing(lacking)}. {advice}", rows=[at])
+        return {**row, **{name: alike[fold(name)][0] for name in absent}}
+
+    def _id_column(self, rows: Sequence[Row], name: str) -> pl.Series:
+        cells = [row[name] for row in rows]
+        for at, cell in enumerate(cells):
+            # A floating-point number may have lost digits.
+            if isinstance(cell, bool) or not isinstance(cell, str | Integral | date | None):
+                raise self._blank.error("give the id as text.", column=name, rows=[at])
+        return pl.Series(name, [None if cell is None else str(cell) for cell in cells], pl.String)
+
+
+class _StoredRows:
+    """The caller's own table, encoded once."""
+
+    def __init__(self, own: OwnData, encodings: Sequence[Encoding]) -> None:
+        self.origin = own.table.origin
+        self.codes = [each.encode(own.table, np.arange(own.table.height)) for each in encodings]
+        self._lookup = Lookup(Digests.of(own.ids.keys, b"", 1).blocks)
+
+    def find(self, keys: pl.Series) -> Integers:
+        return self._lookup.find(Digests.of(keys, b"", 1).blocks)
+
+
+class _Binner:
+    """Gives what `Encoding.encode` would for a file of these rows."""
+
+    def __init__(self, encoding: Encoding, blank: Table) -> None:
+        self._encoding, spelling = encoding, encoding.spelling
+        self._blank = replace(blank, separator=spelling.separator)
+        # Elsewhere 1.234 may be a thousand and more.
+        self._points = spelling.separator != ";" and COMMA not in spelling.decimal_marks.values()
+        self._seen: dict[str, dict[str | None, int]] = {}
+
+    def encode(self, rows: Sequence[Row]) -> Octets:
+        codes = np.empty((len(self._encoding.columns), len(rows)), np.uint8)
+        for at, column in enumerate(self._encoding.columns):
+            binned = self._categories if column.kind is Kind.CATEGORY else self._values
+            codes[at] = binned(column, [row.get(column.name) for row in rows])
+        return codes
+
+    def _values(self, column: Column, cells: list[Any]) -> Octets | list[int]:
+        values: list[Any] = [self._number(cell, column.kind) for cell in cells]
+        if None in values:
+            unread = [cell if v is None else None for cell, v in zip(cells, values, strict=True)]
+            text = pl.Series(self._text(column, unread), dtype=pl.String)
+            table = replace(self._blank, frame=pl.DataFrame({column.name: text}))
+            reader = CellReader(table, self._encoding.spelling)
+            read = read_trained(reader, column.name, column.kind)
+            values = [read[at] if value is None else value for at, value in enumerate(values)]
+        blank = self._encoding.bins
+        if column.special or column.rare_special:
+            return column.bin_values(np.array(values), blank)
+        return [blank if math.isnan(each) else bisect_right(column.edges, each) for each in values]
+
+    def _number(self, cell: Any, kind: Kind) -> float | None:
+        """None if the cell has to be read as text."""
+        if cell is None:
+            return math.nan
+        if kind is Kind.NUMBER:
+            if isinstance(cell, float):
+                return cell
+            if isinstance(cell, str):
+                return float(cell) if self._points and _PLAIN_NUMBER.fullmatch(cell) else None
+            if isinstance(cell, int):
+                return float(cell) if cell.bit_length() < 1000 else None
+            return float(cell) if isinstance(cell, Real | Decimal) else None
+        if kind is Kind.BOOLEAN:
+            return float(cell) if isinstance(cell, bool) else None
+        return cell.total_seconds() if isinstance(cell, timedelta) else None
+
+    def _categories(self, column: Column, cells: list[Any]) -> Octets | list[int]:
+        text, seen = self._text(column, cells), self._seen.get(column.name, {})
+        if all(cell in seen for cell in text):
+            return [seen[cell] for cell in text]
+        keys = category_keys(pl.Series(text, dtype=pl.String))
+        codes = column.bin_categories(keys, self._encoding.bins)
+        learnt = zip(text, codes.tolist(), strict=True)
+        short = {cell: code for cell, code in learnt if len(cell or "") <= _LONGEST_KEPT}
+        # A new dict, as other threads may be reading the old one.
+        self._seen[column.name] = seen | short if len(seen) < _SPELLINGS_KEPT else short
+        return codes
+
+    def _text(self, column: Column, cells: list[Any]) -> list[str | None]:
+        for at, cell in enumerate(cells):
+            if isinstance(cell, list | tuple | dict):
+                cause = "a cell must be text, a number, a boolean or null."
+                raise self._blank.error(cause, column=column.name, rows=[at])
+        return [None if cell is None or cell != cell else str(cell) for cell in cells]

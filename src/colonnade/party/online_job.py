@@ -1,0 +1,324 @@
+"""A session that stays open, and scores a few ids at a time. Its rounds all go like this:
+
+1. The label holder sends each partner a count and that many blinded ids. With none, the round is a
+   beat, which makes oblivious transfers for later.
+2. A partner that has new tags sends a piece of them. Both sides switch to them with the last piece.
+3. Each partner answers the OPRF. The label holder names the rows that all partners have.
+4. Each partner says which of those its quota still allows, and the rest are scored.
+
+The label holder learns each table's size, and which of the ids that it submits each single partner
+has. Tags keep their key, so a new list also tells it how many ids came and went, and whether those
+that it submitted before are there. A partner learns how many ids are submitted and when, those that
+all partners have, and which of these some quota holds back. It learns nothing of any other id.
+"""
+
+import logging
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from dataclasses import dataclass, field
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import polars as pl
+from filelock import FileLock
+
+from colonnade.arrays import Array, Flags, Integers, Octets, Reals, Words
+from colonnade.crypto import curve_oprf
+from colonnade.errors import ColonnadeError
+from colonnade.linking.exact import MAX_ROWS
+from colonnade.linking.lookup import ABSENT
+from colonnade.linking.tags import TAG, Handles, Tags, are_listed, messages_of
+from colonnade.models.trees.scoring import Scorer
+from colonnade.mpc.disclosure import Disclosure
+from colonnade.mpc.session import EVERYONE, LABEL_HOLDER, Private, Session
+from colonnade.net.faults import Cause, FaultError
+from colonnade.party.agreement import JobSession
+from colonnade.party.feed import Feed
+from colonnade.party.outputs import replace_private, writing
+from colonnade.party.own_data import OwnData
+from colonnade.party.store import Part, Trees
+from colonnade.tables.table import Table
+
+MAX_BATCH = 1000  # Ids in one round.
+TAGS_FILE = "tags.bin"
+
+_END = -1
+_PIECE_IN_BEAT, _PIECE_IN_BATCH = 1 << 16, 1 << 12  # Tags. A request waits for at most one piece.
+_MODELS_KEPT = 4  # Whose codes stay in memory between sessions, for each table.
+_FIRST_WAIT = 0.2  # Seconds that a beat waits for a session's first tags.
+
+_log = logging.getLogger("colonnade")
+
+
+def scorer_for(session: Session, model: Trees) -> Scorer:
+    """All that online scoring needs to know of the kind of model."""
+    return Scorer(session, model.ensemble, len(model.encoding.columns))
+
+
+@dataclass(frozen=True)
+class Scored:
+    found: Flags  # Every partner has the id.
+    joint: Flags  # And every quota allowed its score.
+    margins: Reals  # (rows, outputs); meaningful only where `joint`.
+
+
+class Asker:
+    """The label holder's side. Beat until it is `ready`, then score; `end` it last."""
+
+    def __init__(self, session: JobSession, part: Part) -> None:
+        self._session, self._outputs = session, part.plan.outputs
+        self._scorer = scorer_for(session, part.joint)
+        self._channels = {each: session.network.channel(each) for each in session.partners}
+        self._listed: dict[int, Array] = {}
+        self._arriving: dict[int, tuple[Array, int]] = {}  # And how many of them have arrived.
+        self.leaving: str | None = None  # A partner that is shutting down. Only `end` may follow.
+
+    @property
+    def unprepared(self) -> list[str]:
+        """The partners whose first tags have not all arrived."""
+        return [each.peer for party, each in self._channels.items() if party not in self._listed]
+
+    @property
+    def downloading(self) -> bool:
+        return bool(self._arriving)
+
+    def beat(self) -> None:
+        self._announce(0)
+        for partner in self._channels:
+            self._receive_news(partner, _PIECE_IN_BEAT)
+        self._scorer.warm()
+
+    def end(self) -> None:
+        self._announce(_END)
+
+    def score(self, keys: pl.Series, codes: Octets) -> Scored:
+        """Score 1 to MAX_BATCH ids, which may repeat, given our own codes, (columns, rows)."""
+        session = self._session
+        session.account.submitted(len(keys))
+        handles = self._look_up(keys)
+        found = np.logical_and.reduce([are_listed(self._listed[at], handles[at]) for at in handles])
+        rows = np.flatnonzero(found)[session.secrets.permutation(int(found.sum()))]
+        session.account.linked(len(rows))
+        for partner, channel in self._channels.items():
+            channel.send("link/count", np.array([len(rows)], np.int64))
+            if len(rows):
+                channel.send("link/common", handles[partner][rows])
+        joint, margins = np.zeros_like(found), np.zeros((len(keys), self._outputs))
+        if len(rows) and len(rows := rows[_allowed_by_all(session, len(rows), None)]):
+            session.account.scoring(keys.gather(rows))
+            joint[rows], margins[rows] = True, self._scorer.margins(codes[:, rows])
+        return Scored(found, joint, margins)
+
+    def _announce(self, count: int) -> None:
+        for channel in self._channels.values():
+            channel.send("online/count", np.array([count], np.int64))
+
+    def _look_up(self, keys: pl.Series) -> dict[int, Words]:
+        _disclose_batch(self._session, len(keys))
+        self._announce(len(keys))
+        messages, queries, handles = messages_of(keys), {}, {}
+        for partner, channel in self._channels.items():
+            queries[partner] = curve_oprf.Query(messages)
+            channel.send("online/blinded", queries[partner].blinded)
+        for partner, channel in self._channels.items():
+            self._receive_news(partner, _PIECE_IN_BATCH)
+            answers = channel.receive("online/answers", np.uint8, queries[partner].blinded.shape)
+            handles[partner] = queries[partner].outputs(answers, channel.peer)
+        return handles
+
+    def _receive_news(self, partner: int, piece: int) -> None:
+        session, channel = self._session, self._channels[partner]
+        leaving, new_tags = channel.receive("online/news", np.bool_, (2,))
+        if leaving:
+            self.leaving = channel.peer
+        if new_tags:
+            size = _reveal_size(session, partner, None)
+            session.expect(0 <= size <= MAX_ROWS, partner, "a number of rows")
+            self._arriving[partner] = np.empty(size, TAG), 0
+        if partner in self._arriving:
+            tags, start = self._arriving.pop(partner)
+            stop = min(start + piece, len(tags))
+            tags[start:stop] = channel.receive("online/tags", TAG, (stop - start,))
+            if stop < len(tags):
+                self._arriving[partner] = tags, stop
+            else:
+                self._listed[partner] = tags
+
+
+def answer_online(session: JobSession, part: Part, feed: Feed) -> None:
+    """A partner's side, until the label holder ends the session."""
+    channel = session.network.channel(LABEL_HOLDER)
+    scorer, editions = scorer_for(session, part.joint), _Editions(session, part, feed)
+    leaving = False
+    while (count := int(channel.receive("online/count", np.int64, (1,))[0])) != _END:
+        if leaving:
+            raise FaultError(part.party, Cause.INTERRUPTED)
+        most = MAX_BATCH if editions.serving else 0
+        session.expect(0 <= count <= most, LABEL_HOLDER, "a number of ids")
+        leaving = feed.stopping.is_set()
+        editions.send_news(leaving, _PIECE_IN_BATCH if count else _PIECE_IN_BEAT)
+        if not count or (edition := editions.serving) is None:
+            scorer.warm()
+        elif len(rows := _answer_look_up(session, edition.tags, count)):
+            allowed = session.account.scoring_each(edition.own.ids.keys.gather(rows))
+            if len(rows := rows[_allowed_by_all(session, len(rows), allowed)]):
+                scorer.margins(edition.codes[:, rows])
+
+
+def _answer_look_up(session: JobSession, tags: Tags, count: int) -> Integers:
+    channel = session.network.channel(LABEL_HOLDER)
+    session.account.submitted(count)
+    _disclose_batch(session, count)
+    blinded = channel.receive("online/blinded", np.uint8, (count, curve_oprf.POINT_BYTES))
+    channel.send("online/answers", curve_oprf.answer(tags.key, blinded, channel.peer))
+    common = int(channel.receive("link/count", np.int64, (1,))[0])
+    session.expect(0 <= common <= count, LABEL_HOLDER, "a number of common rows")
+    if not common:
+        return np.empty(0, np.int64)
+    rows = tags.rows.find(channel.receive("link/common", np.uint64, (common, 2)))
+    session.expect((rows != ABSENT).all(), LABEL_HOLDER, "a common row")
+    session.account.linked(common)
+    return rows
+
+
+def _disclose_batch(session: Session, count: int) -> None:
+    session.disclosed(Disclosure.SIZES, to=EVERYONE, count=1)
+    session.disclosed(Disclosure.LINK, to=EVERYONE, count=count)
+
+
+def _reveal_size(session: Session, partner: int, size: int | None) -> int:
+    """Only this partner and the label holder call it."""
+    value = Private(partner, None if size is None else np.array([size], np.int64), np.int64, (1,))
+    opened = session.reveal(value, to=LABEL_HOLDER, what=Disclosure.SIZES)
+    return size or 0 if opened is None else int(opened[0])
+
+
+def _allowed_by_all(session: Session, count: int, ours: Flags | None) -> Flags:
+    """Which common rows every quota allows. Only the label holder learns whose does not."""
+    allowed = np.ones(count, np.bool_) if ours is None else ours.copy()
+    for partner in session.partners:
+        value = Private(partner, ours if partner == session.me else None, np.bool_, (count,))
+        if (theirs := session.reveal(value, to=LABEL_HOLDER, what=Disclosure.LINK)) is not None:
+            allowed &= theirs
+    if len(session.partners) > 1:
+        value = Private(LABEL_HOLDER, allowed if ours is None else None, np.bool_, (count,))
+        agreed = session.reveal_to_all(value, what=Disclosure.LINK)
+        session.expect(not (agreed & ~allowed).any(), LABEL_HOLDER, "a list of allowed rows")
+        return agreed
+    return allowed
+
+
+@dataclass(frozen=True)
+class _Edition:
+    """One version of a partner's table, with all the work done that grows with its size."""
+
+    own: OwnData
+    tags: Tags
+    codes: Octets
+    has_new_tags: bool
+
+
+class _Editions:
+    """Serves one edition while the next is prepared in a thread, and its tags are sent."""
+
+    def __init__(self, session: Session, part: Part, feed: Feed) -> None:
+        self._session, self._part, self._feed = session, part, feed
+        self._next: Future[_Edition] | None = None
+        self._sent = 0
+        self.serving: _Edition | None = None
+
+    def send_news(self, leaving: bool, piece: int) -> None:
+        session, channel = self._session, self._session.network.channel(LABEL_HOLDER)
+        coming = self._coming()
+        sends = coming is not None and coming.has_new_tags
+        channel.send("online/news", np.array([leaving, sends and not self._sent]))
+        if coming is None:
+            return
+        if sends:
+            listed = coming.tags.listed
+            if not self._sent:
+                _reveal_size(session, session.me, len(listed))
+            channel.send("online/tags", listed[self._sent : self._sent + piece])
+            self._sent += piece
+            if self._sent < len(listed):
+                return
+        self.serving, self._next, self._sent = coming, None, 0
+
+    def _coming(self) -> _Edition | None:
+        own, serving = self._feed.current(), self.serving  # Raises if the offer is withdrawn.
+        if self._next is None:
+            if serving is not None and serving.own is own:
+                return None
+            self._next = _in_background(lambda: _prepare(own, self._part, self._feed, serving))
+        if serving is None:
+            wait([self._next], _FIRST_WAIT)
+        return self._next.result() if self._next.done() else None
+
+
+def _in_background(work: Callable[[], _Edition]) -> Future[_Edition]:
+    """Unlike an executor's, this thread does not keep the process from ending."""
+    future: Future[_Edition] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, name="prepare-tags", daemon=True).start()
+    return future
+
+
+@dataclass
+class _Shelf:
+    """What sessions on one version of a table share, for as long as that is in memory."""
+
+    tags: dict[tuple[Path | None, tuple[str, ...]], Tags] = field(default_factory=dict)
+    codes: dict[str, Octets] = field(default_factory=dict)  # By model, the oldest first.
+    turn: threading.Lock = field(default_factory=threading.Lock)
+
+
+_shelves: WeakKeyDictionary[Table, _Shelf] = WeakKeyDictionary()
+
+
+def _prepare(own: OwnData, part: Part, feed: Feed, previous: _Edition | None) -> _Edition:
+    shelf = _shelves.setdefault(own.table, _Shelf())
+    with shelf.turn:
+        if (codes := shelf.codes.pop(part.model_id, None)) is None:
+            codes = part.joint.encoding.encode(own.table, np.arange(own.table.height))
+        shelf.codes = dict([*shelf.codes.items(), (part.model_id, codes)][-_MODELS_KEPT:])
+        if (place := (feed.tags_folder, tuple(own.ids.typed.columns))) not in shelf.tags:
+            shelf.tags[place] = Tags(_handles(own, feed.tags_folder))
+        tags = shelf.tags[place]
+    # The label holder need not hear of a change that leaves the ids as they were.
+    unchanged = previous is not None and np.array_equal(previous.tags.listed, tags.listed)
+    return _Edition(own, tags, codes, not unchanged)
+
+
+def _handles(own: OwnData, folder: Path | None) -> Handles:
+    def announce(new: int) -> None:
+        if new > 10_000:
+            _log.info(f"{own.setup.name} is preparing tags for {new:,} ids, for online scoring.")
+
+    if folder is None:
+        return Handles.fresh().updated(own.ids.keys, announce=announce)
+    path = folder / TAGS_FILE
+
+    def save(handles: Handles) -> None:
+        try:
+            replace_private(path, handles.to_bytes())
+        except ColonnadeError as error:  # They serve as well from memory.
+            _log.warning(f"{error} The tags will be prepared again after a restart.")
+
+    with writing(folder):
+        folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder.mkdir(mode=0o700, exist_ok=True)
+        with FileLock(folder / "tags.lock", mode=0o600):
+            for draft in folder.glob(f".{TAGS_FILE}.*"):  # Left by a kill, with the key in it.
+                draft.unlink()
+            kept = Handles.from_bytes(path.read_bytes()) if path.exists() else Handles.fresh()
+            if kept is None:
+                _log.warning(f"{path} is damaged or from another release. Preparing it anew.")
+            return (kept or Handles.fresh()).updated(own.ids.keys, save, announce)
