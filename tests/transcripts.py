@@ -11,14 +11,15 @@ from scipy.stats import chi2
 
 from colonnade.models.trees.plan import Plan, Settings
 from colonnade.mpc.disclosure import Protection
-from colonnade.mpc.session import Session
+from colonnade.party import agreement
+from colonnade.party.account import Account
 from colonnade.party.jobs import TrainJob
-from colonnade.party.link_job import propose, receive_job
 from colonnade.party.own_data import OwnData
 from colonnade.party.predict_job import run_predict
 from colonnade.party.setup import Setup
 from colonnade.party.store import Part
 from colonnade.party.supervision import Aim, Supervision
+from colonnade.party.terms import Terms
 from colonnade.party.train_job import run_train
 
 # Steps that must look like fresh random bytes, and the one module that may send each.
@@ -39,7 +40,10 @@ MASKED = {
 }
 # Steps that are public or are themselves the link, and so need not look random.
 PLAIN = {
-    "job": "party.link_job",
+    "job": "party.agreement",
+    "consent": "party.agreement",
+    "go": "party.agreement",
+    "ready": "party.agreement",
     "base-ot/offer": "crypto.base_ot",
     "base-ot/answers": "crypto.base_ot",
     "link/salt": "linking.exact",
@@ -71,6 +75,26 @@ class Transcript:
     def shapes(self, sender):
         sent = (each for each in self.messages if each.sender == sender)
         return [(each.receiver, each.step, each.array.dtype, each.array.shape) for each in sent]
+
+
+class Tally(Account):
+    def __init__(self):
+        self.opened = Counter()
+
+    def disclosed(self, what, to, count):
+        self.opened[what, to] += count
+
+
+def agree(network, job, account, min_rows=0):
+    """A party's session and job. Only the label holder's `job` counts."""
+    if network.me == 0:
+        requests = dict.fromkeys(range(1, len(network.names)), agreement.Request(job))
+        go = agreement.conclude(network, agreement.propose(network, requests))
+    else:
+        request = agreement.receive_request(network.channel(0), network.names[network.me])
+        consent = agreement.Consent(Terms(min_rows=min_rows))
+        job, go = request.job, agreement.consent_to(network.channel(0), request, consent)
+    return agreement.JobSession(network, job, go, account), job
 
 
 def _watch(transcript, network):
@@ -111,7 +135,7 @@ def record(tables, protection="sealed", weight=None, seed=0, **settings):
 
     def party(network):
         _watch(transcript, network)
-        me, supervision = network.me, None
+        me, supervision, job = network.me, None, None
         own = OwnData.read(Setup(names[me], id_columns=("id",)), tables[names[me]])
         if me == 0:
             aim = Aim(label="y", task=None, positive=None, weight=weight, group=None,
@@ -121,11 +145,9 @@ def record(tables, protection="sealed", weight=None, seed=0, **settings):
             plan = Plan(
                 Protection(protection), task, classes, bool(weight), True, Settings(**settings)
             )
-            propose(network, job := TrainJob(names, os.urandom(16).hex(), plan))
-        else:
-            job = receive_job(network)
-        ledger = transcript.ledgers[me] = Counter()
-        session = Session(network, job.disclosures, lambda *key: ledger.update({key[:2]: key[2]}))
+            job = TrainJob(names, os.urandom(16).hex(), plan)
+        session, job = agree(network, job, tally := Tally(), min_rows=20)
+        transcript.ledgers[me] = tally.opened
         if session.computes:
             _keep_shares(transcript, session.pair())
         transcript.parts[me] = run_train(session, job, own, supervision).part

@@ -19,6 +19,12 @@ class DisclosureError(ColonnadeError):
     exit_status = 2
 
 
+class DeclinedError(ColonnadeError):
+    """The caller saw what a job would disclose, and did not go on."""
+
+    exit_status = 2
+
+
 class PeerError(ColonnadeError):
     """Another party died, hung, gave up or sent something unexpected."""
 

@@ -7,33 +7,46 @@ from customers import make_customers
 import colonnade
 from colonnade.errors import InputError, PeerError
 from colonnade.net.channel import Channel
-from colonnade.party.jobs import VERSION, LinkJob, Proposal
+from colonnade.net.faults import PolicyError
+from colonnade.party.agreement import VERSION, Proposal
+from colonnade.party.jobs import LinkJob
 from colonnade.party.names import check_names
 
 PARTIES = ("bank", "telco")
 
 
+def proposal(job, version=VERSION):
+    return Proposal(version, json.dumps({"job": job}))
+
+
 def test_a_proposal_is_read_back():
-    assert Proposal.of(LinkJob(PARTIES)).read(PARTIES) == LinkJob(PARTIES)
+    job = {"type": "link", "parties": PARTIES, "link_id": "a" * 32}
+    assert proposal(job).read(*PARTIES).job == LinkJob(PARTIES, "a" * 32)
+
+
+def test_another_version_is_refused_even_if_its_job_cannot_be_read():
+    with pytest.raises(PolicyError, match="same release"):
+        proposal({"type": "dream"}, VERSION + 1).read(*PARTIES)
 
 
 @pytest.mark.parametrize(
-    ("version", "job", "cause"),
+    ("job", "cause"),
     [
-        (VERSION + 1, {"type": "dream"}, "same release"),
-        (VERSION, {"type": "dream", "parties": PARTIES}, "not valid"),
-        (VERSION, {"type": "link", "parties": PARTIES, "path": "x"}, "not valid"),
-        (VERSION, {"type": "link", "parties": ["bank", "shop"]}, "other parties"),
+        ({"type": "dream", "parties": PARTIES}, "not valid"),
+        ({"type": "link", "parties": PARTIES, "path": "x"}, "not valid"),
+        ({"type": "link", "parties": [*PARTIES, "../x"]}, "not valid"),
+        ({"type": "link", "parties": []}, "not valid"),
+        ({"type": "link", "parties": ["bank", "shop"]}, "other parties"),
+        ({"type": "link", "parties": ["shop", "telco"]}, "other parties"),
         (
-            VERSION,
             {"type": "predict", "parties": PARTIES, "model_id": "../x", "protection": "sealed"},
             "not valid",
         ),
     ],
 )
-def test_any_other_proposal_is_refused(version, job, cause):
+def test_any_other_proposal_is_refused(job, cause):
     with pytest.raises(PeerError, match=f"^bank .*{cause}"):
-        Proposal(version, json.dumps(job)).read(PARTIES)
+        proposal(job).read(*PARTIES)
 
 
 @pytest.mark.parametrize(

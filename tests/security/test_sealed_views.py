@@ -41,6 +41,7 @@ def test_a_sealed_job_makes_exactly_the_stated_disclosures(kind):
         ("sizes", EVERYONE): 3 + 3 + 3,  # Rows for each of two links, and columns.
         ("id-format", 0): transcript.ledgers[0]["id-format", 0],
         ("link", EVERYONE): 0,
+        ("enough-rows", EVERYONE): 1,
         ("split-owner", EVERYONE): len(owners),
         ("stop", EVERYONE): 2,
         ("scores", 0): 2 * scores,  # The holdout, with other rows blanked, and the prediction.

@@ -4,13 +4,12 @@ import math
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
+from colonnade.api.sources import Source, is_file, is_served, parse_served
 from colonnade.errors import InputError
 from colonnade.party.names import ANYONE, check_names
 from colonnade.party.setup import Setup
 
-Source = Any  # A path, or a pandas, Polars or Arrow table.
 Parties = Mapping[str, Source]  # The caller's own comes first.
 Columns = str | Sequence[str] | Mapping[str, str | Sequence[str]] | None
 Codes = Sequence[float | str] | Mapping[str, Sequence[float | str]] | None
@@ -23,18 +22,17 @@ def check_parties(parties: Parties) -> tuple[str, ...]:
     if not isinstance(parties, Mapping):
         raise InputError("Give the parties as a dict of names and tables, with your own first.")
     check_names(list(parties))
-    for name, source in parties.items():
-        if isinstance(source, str) and "://" in source:
-            raise InputError(f"{name}'s table must be a file on this machine, not {source}.")
-    return tuple(parties)
+    caller, *partners = parties
+    if is_served(parties[caller]):
+        raise InputError(f"The first party, {caller}, is you: give its table as a file.")
+    for source in filter(is_served, parties.values()):
+        parse_served(source)
+    # The first partner holds shares beside the caller, who could read those of one that it runs.
+    return (caller, *sorted(partners, key=lambda name: not is_served(parties[name])))
 
 
 def files(parties: Parties) -> list[Path]:
     return [Path(source) for source in parties.values() if is_file(source)]
-
-
-def is_file(source: Source) -> bool:
-    return isinstance(source, str | os.PathLike)
 
 
 def make_setups(
@@ -43,6 +41,7 @@ def make_setups(
     *,
     default_id: tuple[str, ...] = DEFAULT_ID,
     model: Path | None = None,
+    unfinished: Path | None = None,
     exclude: Columns = None,
     categorical: Columns = None,
     special: Codes = None,
@@ -56,7 +55,8 @@ def make_setups(
             name,
             path=os.fsencode(source) if is_file(source) else None,
             folder=None if model is None else os.fsencode(model / name),
-            id_columns=ids[name] or ids[ANYONE] or default_id,
+            unfinished=None if unfinished is None else os.fsencode(unfinished),
+            id_columns=() if is_served(source) else ids[name] or ids[ANYONE] or default_id,
             exclude=excluded[ANYONE] + excluded[name],
             categorical=declared[ANYONE] + declared[name],
             special=codes,
@@ -71,8 +71,11 @@ def make_setups(
     return setups
 
 
-def require_found(setups: Iterable[Setup], found: Collection[str]) -> None:
-    """A misspelt --exclude would otherwise leave the column in the model."""
+def require_found(
+    setups: Iterable[Setup], found: Collection[str], served: Collection[str]
+) -> list[str]:
+    """A misspelt --exclude would leave the column in the model. Gives notes on unchecked names."""
+    notes = []
     for setup in setups:
         named = {
             "exclude": setup.exclude,
@@ -81,8 +84,15 @@ def require_found(setups: Iterable[Setup], found: Collection[str]) -> None:
         }
         for option, names in named.items():
             for name in names:
-                if name not in found and (option, name) != ("special", ANYONE):
+                if name in found or (option, name) == ("special", ANYONE):
+                    continue
+                if not served:
                     raise InputError(f"--{option} names the column {name!r}, which no party has.")
+                notes.append(
+                    f"--{option} names {name!r}, which is in no table here. A served partner that "
+                    "has such a column applies the option without saying so: check the spelling."
+                )
+    return list(dict.fromkeys(notes))
 
 
 def _by_party(columns: Columns, parties: Collection[str]) -> dict[str, tuple[str, ...]]:

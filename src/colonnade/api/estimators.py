@@ -13,7 +13,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from colonnade.api import prediction, training
-from colonnade.api.arguments import Codes, Columns, Parties, Place, Source, check_parties
+from colonnade.api.arguments import Codes, Columns, Parties, Place, check_parties
+from colonnade.api.sources import Source
 from colonnade.api.targets import attach, label_column
 from colonnade.arrays import Array, Reals
 from colonnade.errors import InputError
@@ -54,6 +55,7 @@ class _Boosted(BaseEstimator):  # type: ignore[misc]
         special: Codes = None,
         seed: int = 0,
         allow_low_overlap: bool = False,
+        home: Place | None = None,
         timeout: float | None = None,
     ) -> None:
         self.partners = partners
@@ -78,6 +80,7 @@ class _Boosted(BaseEstimator):  # type: ignore[misc]
         self.special = special
         self.seed = seed
         self.allow_low_overlap = allow_low_overlap
+        self.home = home
         self.timeout = timeout
 
     def fit(self, X: Parties | Source, y: Any, sample_weight: Any = None) -> Self:
@@ -98,7 +101,7 @@ class _Boosted(BaseEstimator):  # type: ignore[misc]
         with tempfile.TemporaryDirectory(prefix="colonnade-") as scratch:
             folder = Path(scratch) / "model"
             result = training.train(parties, label, out=folder, task=self._task, **options)
-            self._adopt([store.load_part(folder / party) for party in parties])
+            self._adopt(store.load_parts(folder))
         self.training_ = replace(result, out=None)
         return self
 
@@ -112,6 +115,7 @@ class _Boosted(BaseEstimator):  # type: ignore[misc]
                 self._parties(X, self.parties_[0]),
                 id=self.id,
                 allow_low_overlap=self.allow_low_overlap,
+                home=self.home,
                 timeout=self.timeout,
             ).scores
 
@@ -126,19 +130,19 @@ class _Boosted(BaseEstimator):  # type: ignore[misc]
             self._write(draft)
 
     @classmethod
-    def load(cls, folder: Place, *, partners: Parties | None = None) -> Self:
+    def load(
+        cls, folder: Place, *, partners: Parties | None = None, home: Place | None = None
+    ) -> Self:
         """Read a model that `save` or `colonnade train` wrote."""
         model = Path(folder).expanduser()
-        names = store.load_part(model / store.stored_parties(model)[0]).parties
-        parts = [store.load_part(model / name) for name in names]
-        for part in parts:
-            store.require_same_model(part, parts[0].model_id)
+        parts = store.load_parts(model)
         plan = parts[0].plan
         if (plan.task is Task.REGRESSION) != (cls._task == Task.REGRESSION):
             raise InputError(f"{model} holds a {plan.task} model, which no {cls.__name__} can be.")
         estimator = cls(
             partners=partners,
-            name=names[0],
+            name=parts[0].party,
+            home=home,
             id={part.party: part.id_columns for part in parts},
             protection=plan.protection.value,
             **msgspec.structs.asdict(plan.settings),
@@ -174,7 +178,7 @@ class _Boosted(BaseEstimator):  # type: ignore[misc]
 class BoostedClassifier(ClassifierMixin, _Boosted):  # type: ignore[misc]
     """Two or more classes. The parameters are those of `colonnade.train`, and these:
 
-    `partners` maps names to the partners' files or tables, so that `X` can be the caller's table
+    `partners` maps names to the partners' sources, so that `X` can be the caller's table
     alone, as cross-validation needs. `name` is then the caller's own name.
     """
 

@@ -1,6 +1,5 @@
 """The label holder's work in training: lead the job, add the fallback, compare the two and save."""
 
-import secrets
 import threading
 from collections.abc import Mapping
 from concurrent.futures import CancelledError, ThreadPoolExecutor
@@ -14,11 +13,10 @@ from colonnade.arrays import Integers, Reals
 from colonnade.errors import InputError
 from colonnade.models.trees.plan import Plan, Settings
 from colonnade.mpc.disclosure import Protection
-from colonnade.net.network import Network
+from colonnade.party.agreement import JobSession
 from colonnade.party.jobs import TrainJob
-from colonnade.party.link_job import propose
 from colonnade.party.overlap import overlap_notes
-from colonnade.party.own_data import OwnData, folder_of
+from colonnade.party.own_data import OwnData
 from colonnade.party.store import HolderPart, save_part
 from colonnade.party.supervision import Aim, Supervision
 from colonnade.party.train_job import run_train, train_fallback
@@ -43,7 +41,6 @@ class Leader:
 
     def __init__(
         self,
-        names: tuple[str, ...],
         protection: Protection,
         settings: Settings,
         own: OwnData,
@@ -51,17 +48,16 @@ class Leader:
     ) -> None:
         labels, aim = supervision.labels, supervision.aim
         weighted = aim.weight is not None
-        plan = Plan(protection, labels.task, len(labels.classes), weighted, aim.holds_out, settings)
-        self._job = TrainJob(names, secrets.token_hex(16), plan)
+        classes = len(labels.classes)
+        self.plan = Plan(protection, labels.task, classes, weighted, aim.holds_out, settings)
         self._own = own
         self._supervision = supervision
         self._abandoned = threading.Event()
         self._aside = ThreadPoolExecutor(1, "colonnade-fallback")
 
     def __enter__(self) -> Self:
-        plan = self._job.plan
         self._fallback = self._aside.submit(
-            train_fallback, plan, self._own, self._supervision, self._stop_if_abandoned
+            train_fallback, self.plan, self._own, self._supervision, self._stop_if_abandoned
         )
         return self
 
@@ -69,26 +65,27 @@ class Leader:
         self._abandoned.set()
         self._aside.shutdown(cancel_futures=True)
 
-    def train(self, network: Network, monitor: Monitor) -> dict[str, Any]:
-        """Run the job and save this party's part. Gives the fields of a `Training`."""
-        job, own, supervision = self._job, self._own, self._supervision
+    def train(self, session: JobSession, job: TrainJob, monitor: Monitor) -> dict[str, Any]:
+        """Run the job until every party has saved its part. Gives the fields of a `Training`."""
+        own, supervision = self._own, self._supervision
         monitor.stage("Linking")
-        with network:
-            joint = run_train(
-                propose(network, job),
-                job,
-                own,
-                supervision,
-                on_link=lambda: monitor.stage("Training", job.plan.settings.trees),
-                on_round=lambda _: monitor.step(),
-            )
+        joint = run_train(
+            session,
+            job,
+            own,
+            supervision,
+            on_link=lambda: monitor.stage("Training", job.plan.settings.trees),
+            on_round=lambda _: monitor.step(),
+        )
         monitor.stage("Finishing")
-        with network.meter.phase("finish"):
+        with session.network.meter.phase("finish"):
+            for partner in session.partners:
+                session.wait_for(partner, "saved")
             rows, labels = joint.link.rows, supervision.labels
             fallback, alone = self._fallback.result()
             share, label = len(rows) / own.table.height, own.table.find(supervision.aim.label)
             holder = HolderPart(label, labels.classes, supervision.class_values(), share, fallback)
-            save_part(folder_of(own.setup), msgspec.structs.replace(joint.part, holder=holder))
+            save_part(own.setup.part_folder, msgspec.structs.replace(joint.part, holder=holder))
             held_out = rows[supervision.everyone.held_out[rows]]
             measured = self._compare(
                 held_out, joint.trained.held_out_margins, alone.held_out_margins
@@ -115,7 +112,7 @@ class Leader:
             return {}
         every = self._supervision.everyone
         places = (np.cumsum(every.held_out) - 1)[rows]
-        task, labels, weights = self._job.plan.task, every.values[rows], every.weights[rows]
+        task, labels, weights = self.plan.task, every.values[rows], every.weights[rows]
         return {
             "joint": metrics.measure(task, labels, joint, weights),
             "alone": metrics.measure(task, labels, alone[places], weights),

@@ -2,13 +2,18 @@
 
 from contextlib import ExitStack
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from colonnade.api.accounts import costs_of, link_facts, metered
 from colonnade.api.arguments import Columns, Parties, Place, check_parties, files, make_setups
+from colonnade.api.partners import gather
 from colonnade.party.outputs import PART_FILE, check_file
-from colonnade.party.rehearsal import rehearse
 from colonnade.report.monitor import Monitor
 from colonnade.report.results import Prediction
+
+if TYPE_CHECKING:
+    from colonnade.arrays import Reals
+    from colonnade.linking.exact import Link
 
 
 def predict(
@@ -19,12 +24,13 @@ def predict(
     out: Place | None = None,
     allow_low_overlap: bool = False,
     overwrite: bool = False,
+    home: Place | None = None,
     timeout: float | None = None,
     monitor: Monitor | None = None,
 ) -> Prediction:
     """Score every row of the caller's table, in its order, with the model in a folder.
 
-    `parties` maps the model's parties to files or tables: the label holder first, then the partners
+    `parties` maps the model's parties to their sources: the label holder first, then the partners
     in any order. A row that a partner lacks is scored from the caller's columns alone, and has
     `linked` false in the result's `scores`. `out` gets them as CSV.
     """
@@ -36,11 +42,12 @@ def predict(
         if out is not None:
             check_file(out, overwrite=overwrite, inputs=inputs)
         with meter.phase("start"):
-            rehearsal = stack.enter_context(rehearse(setups, parties, trees=True, patience=timeout))
+            partners = stack.enter_context(
+                gather(parties, setups, home=home, trees=True, patience=timeout, monitor=monitor)
+            )
             monitor.stage("Reading")
             # Only now, so that the partners load their libraries at the same time.
             from colonnade.party.jobs import PredictJob
-            from colonnade.party.link_job import propose
             from colonnade.party.overlap import overlap_notes
             from colonnade.party.own_data import OwnData
             from colonnade.party.predict_job import run_predict
@@ -50,15 +57,16 @@ def predict(
 
             part, holder = load_holder_part(folder, tuple(parties))
             own = OwnData.read(setups[0], parties[caller], part.id_columns)
-            network = rehearsal.connect(meter, part.parties)
-        monitor.stage("Linking")
-        with network:
-            session = propose(
-                network, PredictJob(part.parties, part.model_id, part.plan.protection)
-            )
-            found, margins = run_predict(
-                session, part, own, allow_low_overlap, lambda: monitor.stage("Scoring")
-            )
+        job = PredictJob(part.parties, part.model_id, part.plan.protection)
+
+        def attempt() -> "tuple[Link, Reals | None]":
+            monitor.stage("Linking")
+            with partners.session(job, meter) as session:
+                return run_predict(
+                    session, part, own, allow_low_overlap, lambda: monitor.stage("Scoring")
+                )
+
+        found, margins = partners.persist(attempt)
         assert margins is not None
         with meter.phase("save"):
             stack.close()

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from colonnade.api.arguments import Source, is_file
+from colonnade.api.sources import Source, is_file
 from colonnade.arrays import Array
 from colonnade.errors import InputError
 from colonnade.tables.labels import read_labels

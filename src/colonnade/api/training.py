@@ -2,7 +2,7 @@
 
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
 from colonnade.api.accounts import costs_of, metered
 from colonnade.api.arguments import (
@@ -15,10 +15,10 @@ from colonnade.api.arguments import (
     make_setups,
     require_found,
 )
-from colonnade.errors import InputError
+from colonnade.api.partners import gather
+from colonnade.errors import InputError, PeerError
 from colonnade.mpc.disclosure import Protection
 from colonnade.party.outputs import new_folder
-from colonnade.party.rehearsal import rehearse
 from colonnade.report.monitor import Monitor
 from colonnade.report.results import Training
 
@@ -54,30 +54,45 @@ def train(
     special: Codes = None,
     seed: int = 0,
     overwrite: bool = False,
+    resume: bool = False,
+    home: Place | None = None,
     timeout: float | None = None,
     monitor: Monitor | None = None,
     **settings: Unpack[Boosting],
 ) -> Training:
     """Train on the rows that every party has, and write each party's part to `out/<party>/`.
 
-    `parties` maps names to files or tables. The first is the caller's own, and holds `label`. The
-    other arguments are the options of `colonnade train`. The result compares the joint model with
-    the caller's alone, on the same held-out rows.
+    `parties` maps names to files, tables or `grpcs://` addresses. The first is the caller's own,
+    and holds `label`. A served partner keeps its part at home. The other arguments are the options
+    of `colonnade train`. The result compares the joint model with the caller's alone, on the same
+    held-out rows.
     """
     monitor = monitor or Monitor()
     with metered(monitor) as meter, ExitStack() as stack:
         names, chosen = check_parties(parties), _choose_protection(protection)
         if model != "boost":
             raise InputError(f"The model must be boost, not {model!r}.")
-        draft = stack.enter_context(new_folder(out, overwrite=overwrite, inputs=files(parties)))
+        output = stack.enter_context(ExitStack())
+        draft = output.enter_context(new_folder(out, overwrite=overwrite, inputs=files(parties)))
+        unfinished = Path(f"{Path(out).expanduser().resolve()}.unfinished")
         setups = make_setups(
-            parties, id, model=draft, exclude=exclude, categorical=categorical, special=special
+            parties,
+            id,
+            model=draft,
+            unfinished=unfinished,
+            exclude=exclude,
+            categorical=categorical,
+            special=special,
         )
         with meter.phase("start"):
-            rehearsal = stack.enter_context(rehearse(setups, parties, trees=True, patience=timeout))
+            partners = stack.enter_context(
+                gather(parties, setups, home=home, trees=True, patience=timeout, monitor=monitor)
+            )
             monitor.stage("Reading")
             # Only now, so that the partners load their libraries at the same time.
             from colonnade.api.leading import Leader, read_settings
+            from colonnade.api.unfinished import run_in
+            from colonnade.party.jobs import TrainJob, new_token
             from colonnade.party.own_data import OwnData
             from colonnade.party.supervision import Aim, Supervision
 
@@ -94,13 +109,27 @@ def train(
             )
             boosting = read_settings(settings, aim)
             own = OwnData.read(setups[0], parties[names[0]])
-            leader = Leader(names, chosen, boosting, own, Supervision.read(own.table, aim))
+            leader = Leader(chosen, boosting, own, Supervision.read(own.table, aim))
+            run_id = stack.enter_context(run_in(unfinished, names, leader.plan, resume))
             stack.enter_context(leader)
-            require_found(setups, {*own.found, *rehearsal.wait_until_ready()})
-            network = rehearsal.connect(meter, names)
-        facts = leader.train(network, monitor)
-        for name, done in rehearsal.results().items():
-            facts["notes"] += [f"{name}: {note}" for note in done.notes]
+            notes = require_found(setups, {*own.found, *partners.found()}, partners.served)
+
+        def attempt() -> dict[str, Any]:
+            job, facts = TrainJob(names, new_token(), leader.plan, run_id), None
+            try:
+                with partners.session(job, meter) as session:
+                    found = leader.train(session, job, monitor)
+                    output.close()  # Before the goodbye, on which partners drop their rounds.
+                    facts = found
+                for name, done in partners.results().items():
+                    notes.extend(f"{name}: {note}" for note in done.notes)
+            except PeerError:
+                if facts is None:  # Otherwise every party has its part, and the model is whole.
+                    raise
+            return facts
+
+        facts = partners.persist(attempt)
+        facts["notes"] += notes
         stack.close()
         return Training(out=Path(out), costs=costs_of(meter), **facts)
 

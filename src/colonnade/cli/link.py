@@ -1,5 +1,6 @@
 """`colonnade link`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -16,6 +17,8 @@ def link(
     out: Annotated[Path, option("FOLDER", "Where to write pairs.csv.")],
     id_columns: options.IdColumns = None,
     overwrite: options.Overwrite = False,
+    dry_run: options.DryRun = False,
+    home: options.Home = None,
     timeout: options.Timeout = None,
     as_json: options.Json = False,
 ) -> None:
@@ -23,12 +26,13 @@ def link(
     from colonnade.api import linking
 
     parties = options.parse_parties(party)
-    result = linking.link(
+    job = partial(
+        linking.link,
         parties,
         id=options.parse_columns(id_columns, parties),
         out=out,
         overwrite=overwrite,
+        home=home,
         timeout=timeout,
-        monitor=context.obj,
     )
-    context.obj.finish(result, describe_linkage(result))
+    context.obj.perform(job, describe_linkage, dry_run)

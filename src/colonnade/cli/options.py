@@ -17,7 +17,11 @@ def option(metavar: str, text: str, *names: str) -> Any:
 
 Parties = Annotated[
     list[str],
-    option("NAME=FILE", "A party and its table. Repeat it; the first is your own.", "--party"),
+    option(
+        "NAME=SOURCE",
+        "A party, and its file or grpcs://HOST:PORT/TABLE. Repeat it; the first is your own.",
+        "--party",
+    ),
 ]
 IdColumns = Annotated[
     list[str] | None,
@@ -40,6 +44,9 @@ Home = Annotated[
         "Your identity, policy and ledger.  [default: COLONNADE_HOME, or ~/.colonnade]",
         "--home",
     ),
+]
+DryRun = Annotated[
+    bool, typer.Option("--dry-run", help="Print what each party would learn, and move no data.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object on stdout.")]
 

@@ -6,16 +6,20 @@ import logging
 import signal
 import sys
 import traceback
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict
-from typing import Any
+from typing import Any, TypeVar
 
 import typer
 
-from colonnade.errors import ColonnadeError
+from colonnade.errors import ColonnadeError, PeerError
+from colonnade.net.faults import FaultError, PolicyError
+from colonnade.net.refusals import Rule
 from colonnade.report.monitor import Monitor
 from colonnade.report.results import Costs, Result
 from colonnade.report.summaries import as_json
+
+Kind = TypeVar("Kind", bound=Result)
 
 
 class Terminated(BaseException):
@@ -79,6 +83,20 @@ class Output(Monitor):
         if self._as_json:
             print(json.dumps(facts), flush=True)
 
+    def perform(
+        self, job: Callable[..., Kind], describe: Callable[[Kind], str], dry_run: bool
+    ) -> None:
+        """Run a job of the API and report it, or only print its disclosure sheet."""
+        if dry_run:
+            from colonnade.api import dry_runs
+
+            sheet = dry_runs.dry_run(job)
+            self.say(sheet.text())
+            self.emit({"dry_run": True, "sheet": sheet.facts()} | asdict(self._costs))
+        else:
+            result = job(monitor=self)
+            self.finish(result, describe(result))
+
     def finish(self, result: Result, text: str) -> None:
         self.note(result.notes)
         self.say(text)
@@ -100,5 +118,18 @@ class Output(Monitor):
             traceback.print_exception(error)
             text, status = f"Unexpected {type(error).__name__}: {error}", 1
         print(f"Error: {text}", file=sys.stderr)
-        self.emit({"error": text, "exit_status": status} | asdict(self._costs))
+        self.emit({"error": text, "exit_status": status} | _cause(error) | asdict(self._costs))
         return status
+
+
+def _cause(error: BaseException) -> dict[str, str]:
+    """Who stopped the job and why, for programs."""
+    facts = {"party": error.party} if isinstance(error, PeerError) else {}
+    if isinstance(error, PolicyError):
+        return facts | {
+            "cause": "version" if error.rule is Rule.VERSION else "policy",
+            "rule": error.rule,
+        }
+    if isinstance(error, FaultError) and (reason := getattr(error, "reason", None)):
+        return facts | {"cause": reason}
+    return facts

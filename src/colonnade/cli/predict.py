@@ -1,5 +1,6 @@
 """`colonnade predict`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -23,6 +24,8 @@ def predict(
         ),
     ] = False,
     overwrite: options.Overwrite = False,
+    dry_run: options.DryRun = False,
+    home: options.Home = None,
     timeout: options.Timeout = None,
     as_json: options.Json = False,
 ) -> None:
@@ -30,14 +33,15 @@ def predict(
     from colonnade.api import prediction
 
     parties = options.parse_parties(party)
-    result = prediction.predict(
+    job = partial(
+        prediction.predict,
         model,
         parties,
         id=options.parse_columns(id_columns, parties),
         out=out,
         allow_low_overlap=allow_low_overlap,
         overwrite=overwrite,
+        home=home,
         timeout=timeout,
-        monitor=context.obj,
     )
-    context.obj.finish(result, describe_prediction(result))
+    context.obj.perform(job, describe_prediction, dry_run)

@@ -1,5 +1,6 @@
 """`colonnade train`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -64,6 +65,11 @@ def train(
     ] = None,
     seed: Annotated[int, option("N", "Fixes the holdout. It is never sent.  [default: 0]")] = 0,
     overwrite: options.Overwrite = False,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Continue from the rounds that all parties saved.")
+    ] = False,
+    dry_run: options.DryRun = False,
+    home: options.Home = None,
     timeout: options.Timeout = None,
     as_json: options.Json = False,
 ) -> None:
@@ -85,7 +91,8 @@ def train(
     after = None
     if holdout_after is not None:
         after = options.pair(holdout_after, "--holdout-after", "COLUMN=DATE")
-    result = training.train(
+    job = partial(
+        training.train,
         parties,
         label,
         out=out,
@@ -103,8 +110,9 @@ def train(
         special=options.parse_special(special),
         seed=seed,
         overwrite=overwrite,
+        resume=resume,
+        home=home,
         timeout=timeout,
-        monitor=context.obj,
         **{name: value for name, value in settings.items() if value is not None},
     )
-    context.obj.finish(result, describe_training(result))
+    context.obj.perform(job, describe_training, dry_run)

@@ -1,5 +1,6 @@
 """Link the rows whose ids are exactly equal at every party."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -30,8 +31,12 @@ class Link:
     hints: dict[int, str | None] = field(default_factory=dict)  # How each one's ids look different.
 
 
-def link_exact(session: Session, keys: pl.Series) -> Link:
+def link_exact(
+    session: Session, keys: pl.Series, admit: Callable[[int], None] = lambda _: None
+) -> Link:
     """Find the ids that all parties have. Each party calls this with its own unique keys.
+
+    `admit` gets the label holder's number of ids, and may refuse before a partner answers.
 
     Everyone learns each table's size and the common ids, in one fresh random order. The label
     holder also learns which of its ids each single partner has, and a few fixed flags on the format
@@ -42,7 +47,7 @@ def link_exact(session: Session, keys: pl.Series) -> Link:
     table holds the id, and that depends on the label holder's other ids.
     """
     _require_linkable(session.names[session.me], keys)
-    sizes = _reveal_sizes(session, len(keys))
+    sizes = _reveal_sizes(session, len(keys), admit)
     hints = _compare_formats(session, keys)
     session.disclosed(Disclosure.LINK, to=EVERYONE)
     if session.me != LABEL_HOLDER:
@@ -64,7 +69,7 @@ def _require_linkable(name: str, keys: pl.Series) -> None:
         raise InputError(f"{name} has duplicate ids. Keep one row for each id.")
 
 
-def _reveal_sizes(session: Session, own_size: int) -> tuple[int, ...]:
+def _reveal_sizes(session: Session, own_size: int, admit: Callable[[int], None]) -> tuple[int, ...]:
     sizes = []
     for party, name in enumerate(session.names):
         value = np.array([own_size], np.int64) if party == session.me else None
@@ -75,6 +80,8 @@ def _reveal_sizes(session: Session, own_size: int) -> tuple[int, ...]:
         size = int(opened[0])
         if not 0 <= size <= MAX_ROWS:
             raise PeerError(name, f"announced {size:,} rows. A link takes 0 to {MAX_ROWS:,}.")
+        if party == LABEL_HOLDER:
+            admit(size)
         sizes.append(size)
     return tuple(sizes)
 

@@ -4,7 +4,7 @@ from enum import StrEnum
 
 
 class Rule(StrEnum):
-    """Each but the last four is a key of a grant in the partner's policy."""
+    """Each but the last five is a key of a grant in the partner's policy."""
 
     TABLE = "table"
     EXPIRES = "expires"
@@ -20,6 +20,7 @@ class Rule(StrEnum):
     HOLDOUTS_PER_ID = "holdouts_per_id"
     MODEL = "model"
     TRUST = "trust"
+    REVOKED = "revoked"
     MAX_JOBS = "max-jobs"
     VERSION = "version"
 
@@ -37,14 +38,16 @@ _WORDING = {
     Rule.IDS_PER_DAY: "the job would exceed your quota of {limit:,} ids a day",
     Rule.SCORES_PER_ID: "someone in this batch has been scored {limit:,} times today, the limit",
     Rule.HOLDOUTS_PER_ID: "these rows have been in {limit:,} trainings with a holdout today",
-    Rule.MODEL: "it holds no part of this model for you on that table",
+    Rule.MODEL: "it holds no part of this model for you",
     Rule.TRUST: "it has not pinned the card of every partner that it would exchange messages with",
+    Rule.REVOKED: "it no longer trusts your card",
     Rule.MAX_JOBS: "it is already running {limit:,} of your jobs, the limit",
     Rule.VERSION: "it speaks version {limit} of the protocol, and you another",
 }
 _ADVICE = {
     Rule.MODEL: "Ask its operator whether `colonnade models` lists it, or train again.",
     Rule.TRUST: "Ask its operator to run `colonnade trust` on their cards.",
+    Rule.REVOKED: "Ask its operator whether the card was revoked or has expired.",
     Rule.MAX_JOBS: "Try again later, or ask its operator about --max-jobs-per-caller.",
     Rule.VERSION: "Install the same release of Colonnade at both.",
 }

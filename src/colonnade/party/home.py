@@ -29,5 +29,13 @@ class Home:
         return self.folder / "models"
 
     @property
+    def unfinished(self) -> Path:
+        return self.folder / "unfinished"
+
+    @property
+    def links(self) -> Path:
+        return self.folder / "links"
+
+    @property
     def tags(self) -> Path:
         return self.folder / "tags"

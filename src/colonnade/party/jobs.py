@@ -1,14 +1,12 @@
 """The jobs that a label holder can ask for. Every field is public: all parties see it."""
 
+import secrets
 from typing import Annotated
 
 import msgspec
 
-from colonnade.errors import PeerError
 from colonnade.models.trees.plan import Plan
 from colonnade.mpc.disclosure import LINKING, Disclosure, Protection
-
-VERSION = 1  # Raise it whenever a job's description or its protocol changes.
 
 _OF_TRAINING = {
     Disclosure.ENOUGH_ROWS,
@@ -18,7 +16,11 @@ _OF_TRAINING = {
     Disclosure.HISTOGRAMS,
 }
 
-ModelId = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{32}\Z")]
+Token = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{32}\Z")]  # Safe as a folder's name.
+
+
+def new_token() -> str:
+    return secrets.token_hex(16)
 
 
 class _Description(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -30,6 +32,8 @@ class _Description(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class LinkJob(_Description, frozen=True, tag="link"):
+    link_id: Token = msgspec.field(default_factory=new_token)
+
     @property
     def protection(self) -> None:
         return None
@@ -40,8 +44,9 @@ class LinkJob(_Description, frozen=True, tag="link"):
 
 
 class TrainJob(_Description, frozen=True, tag="train"):
-    model_id: ModelId
+    model_id: Token
     plan: Plan
+    run_id: Token | None = None  # Shared by all attempts that may continue each other's rounds.
 
     @property
     def protection(self) -> Protection:
@@ -53,7 +58,7 @@ class TrainJob(_Description, frozen=True, tag="train"):
 
 
 class PredictJob(_Description, frozen=True, tag="predict"):
-    model_id: ModelId
+    model_id: Token
     protection: Protection
 
     @property
@@ -66,30 +71,3 @@ class OnlineJob(PredictJob, frozen=True, tag="online"):
 
 
 Job = LinkJob | TrainJob | PredictJob | OnlineJob
-
-
-class Proposal(msgspec.Struct, frozen=True):
-    """A job as it is sent. The version can be read even when the job cannot."""
-
-    version: int
-    job: str
-
-    @classmethod
-    def of(cls, job: Job) -> "Proposal":
-        return cls(VERSION, msgspec.json.encode(job).decode())
-
-    def read(self, parties: tuple[str, ...]) -> Job:
-        """The job, if it is well formed and among exactly these parties."""
-        if self.version != VERSION:
-            raise PeerError(
-                parties[0],
-                f"describes jobs in version {self.version}, and this party in version {VERSION}. "
-                "Install the same release of Colonnade at both.",
-            )
-        try:
-            job: Job = msgspec.json.decode(self.job, type=Job)
-        except msgspec.DecodeError as error:
-            raise PeerError(parties[0], f"proposed a job that is not valid: {error}") from None
-        if job.parties != parties:
-            raise PeerError(parties[0], "proposed a job among other parties than those connected.")
-        return job

@@ -11,6 +11,7 @@ from colonnade.errors import ColonnadeError, InputError
 
 PART_FILE = "model.json"
 PAIRS_FILE = "pairs.csv"
+LINKED_FILE = "linked.csv"  # One party's side of a link.
 _CLUTTER = {".DS_Store", "Thumbs.db", "desktop.ini"}  # Left by file browsers.
 
 
@@ -133,7 +134,7 @@ def _is_output(entry: Path) -> bool:
     if entry.is_symlink():
         return False
     if not entry.is_dir():
-        return entry.name == PAIRS_FILE
+        return entry.name in (PAIRS_FILE, LINKED_FILE)
     try:
         with (entry / PART_FILE).open("rb") as file:  # Other tools write a model.json too.
             return b"colonnade" in file.read(64) and _entries(entry) == [entry / PART_FILE]

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Collection
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Self
 
 from colonnade.arrays import Integers
@@ -20,6 +19,7 @@ class OwnData:
     setup: Setup
     table: Table
     ids: Ids
+    version: str | None = None  # Of a served table.
 
     @classmethod
     def read(cls, setup: Setup, rows: Any = None, trained_ids: tuple[str, ...] = ()) -> Self:
@@ -55,9 +55,3 @@ class OwnData:
             special=special,
             categorical=[name for name in self.setup.categorical if name in found],
         )
-
-
-def folder_of(setup: Setup) -> Path:
-    if setup.folder is None:
-        raise LookupError(f"{setup.name} was given no folder for a model.")
-    return Path(os.fsdecode(setup.folder))

@@ -1,68 +1,101 @@
-"""A partner's side of any job: check the proposal, then run the same function as everyone."""
+"""A partner's side of any job: check the request, then run the same function as everyone."""
 
+import shutil
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Protocol
 
 import polars as pl
 
 from colonnade.errors import PeerError
-from colonnade.mpc.session import Session
-from colonnade.net.network import Network
-from colonnade.party.jobs import LinkJob, PredictJob, TrainJob
-from colonnade.party.link_job import receive_job, run_link
-from colonnade.party.own_data import OwnData, folder_of
-from colonnade.party.setup import Setup
+from colonnade.net.channel import Channel
+from colonnade.net.network import LABEL_HOLDER, Network
+from colonnade.net.relay import RelayKeys
+from colonnade.party.agreement import Consent, JobSession, Request, consent_to, receive_request
+from colonnade.party.feed import Feed
+from colonnade.party.jobs import Job, LinkJob, OnlineJob, PredictJob, TrainJob
+from colonnade.party.link_job import run_link
+from colonnade.party.own_data import OwnData
+
+if TYPE_CHECKING:
+    from colonnade.party.store import Part
+
+
+class Seat(Protocol):
+    """A job that this partner's operator allows."""
+
+    consent: Consent
+    relay_keys: RelayKeys
+
+    def take(self, job: Job) -> AbstractContextManager[Feed]:
+        """Begin the job, now that every party has agreed to it."""
+
+    def keep_link(self, job: LinkJob, ids: pl.DataFrame) -> None:
+        """Store this party's side of a link, in the common order."""
 
 
 @dataclass(frozen=True)
-class Kept:
-    """What a finished job leaves for the partner's own operator."""
-
-    notes: list[str] = field(default_factory=list)
-    linked_ids: pl.DataFrame | None = None
+class Answered:
+    ran: bool  # False if the caller only wanted the terms.
+    notes: list[str] = field(default_factory=list)  # For this party's own operator.
 
 
-def prepare(setup: Setup, rows: Any = None) -> OwnData:
-    """Read the table before any job is accepted, so that its faults cost no other party's data."""
-    if setup.id_columns:
-        return OwnData.read(setup, rows)
-    from colonnade.party.store import load_part
-
-    return OwnData.read(setup, rows, load_part(folder_of(setup)).id_columns)
-
-
-def answer(network: Network, own: OwnData) -> Kept:
-    """Take part in the job that the label holder proposes."""
-    job = receive_job(network)
-    session = Session(network, job.disclosures)
-    match job:
-        case LinkJob():
-            return Kept(linked_ids=own.ids.typed[run_link(session, own).rows])
-        case TrainJob():
-            return _train(session, job, own)
-        case PredictJob():
-            return _predict(session, job, own)
+def answer(channel: Channel, me: str, admit: Callable[[Request], Seat]) -> Answered:
+    """Take part in the job that the caller proposes. If this raises, abort the channel."""
+    request = receive_request(channel, me)
+    seat, job = admit(request), request.job
+    go = consent_to(channel, request, seat.consent)
+    if job is None or not go.proceed:
+        channel.close()
+        return Answered(False)
+    place = job.parties.index(me)
+    network = Network(job.parties, place, {LABEL_HOLDER: channel}, channel.meter, seat.relay_keys)
+    notes = []
+    with seat.take(job) as feed:
+        session, own = JobSession(network, job, go, feed.account), feed.current()
+        match job:
+            case LinkJob():
+                seat.keep_link(job, own.ids.typed[run_link(session, own).rows])
+            case TrainJob():
+                notes = _train(session, job, own)
+            case PredictJob():
+                _predict(session, job, feed)
+        channel.close()
+    if isinstance(job, TrainJob) and job.run_id:  # The caller's goodbye says that it has the model.
+        shutil.rmtree(own.setup.unfinished_folder / job.run_id / me, ignore_errors=True)
+    return Answered(True, notes)
 
 
 # These import on demand, so that a link never loads the tree kernels.
-def _train(session: Session, job: TrainJob, own: OwnData) -> Kept:
+def _train(session: JobSession, job: TrainJob, own: OwnData) -> list[str]:
     from colonnade.party.store import save_part
     from colonnade.party.train_job import run_train
 
     if not own.features():
         raise own.table.error("no column is left besides the id. Leave this party out.")
     part = run_train(session, job, own).part
-    save_part(folder_of(own.setup), part)
-    return Kept(notes=part.joint.encoding.notes)
+    save_part(own.setup.part_folder, part)
+    session.wait_for(session.me, "saved")
+    return part.joint.encoding.notes
 
 
-def _predict(session: Session, job: PredictJob, own: OwnData) -> Kept:
+def _predict(session: JobSession, job: PredictJob, feed: Feed) -> None:
+    from colonnade.party.online_job import answer_online
     from colonnade.party.predict_job import run_predict
+
+    part = _part_for(job, feed)
+    if isinstance(job, OnlineJob):
+        answer_online(session, part, feed)
+    else:
+        run_predict(session, part, feed.current())
+
+
+def _part_for(job: PredictJob, feed: Feed) -> "Part":
     from colonnade.party.store import load_part, require_same_model
 
-    part = load_part(folder_of(own.setup))
+    part = load_part(feed.current().setup.part_folder)
     require_same_model(part, job.model_id)
     if (job.protection, job.parties) != (part.plan.protection, part.parties):
         raise PeerError(job.parties[0], "asked for scores on other terms than those of training.")
-    run_predict(session, part, own)
-    return Kept()
+    return part

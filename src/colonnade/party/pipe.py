@@ -33,7 +33,6 @@ class Listen(msgspec.Struct, tag=True):
 
 
 class Roster(msgspec.Struct, tag=True):
-    parties: tuple[str, ...]
     relay_keys: dict[str, bytes]  # Each partner's, for messages that the label holder forwards.
 
 

@@ -7,7 +7,8 @@ import numpy as np
 from colonnade.arrays import Reals
 from colonnade.linking.exact import Link
 from colonnade.models.trees import scoring
-from colonnade.mpc.session import Session
+from colonnade.mpc.session import LABEL_HOLDER
+from colonnade.party.agreement import JobSession
 from colonnade.party.link_job import run_link
 from colonnade.party.overlap import require_usual_share
 from colonnade.party.own_data import OwnData
@@ -15,7 +16,7 @@ from colonnade.party.store import Part
 
 
 def run_predict(
-    session: Session,
+    session: JobSession,
     part: Part,
     own: OwnData,
     allow_low_overlap: bool = False,
@@ -32,6 +33,8 @@ def run_predict(
     with session.network.meter.phase("predict"):
         # Even with no rows linked, so that a missing column never goes unnoticed.
         codes = part.joint.encoding.encode(own.table, link.rows)
+        session.wait_for(LABEL_HOLDER, "ready")  # So that its own mistakes cost it no quota.
+        session.account.scoring(own.ids.keys.gather(link.rows))
         joint = scoring.predict(session, part.joint.ensemble, codes) if len(link.rows) else None
         if part.holder is None:
             return link, None

@@ -17,6 +17,7 @@ Kind = TypeVar("Kind")
 
 _POLL_SECONDS = 0.1
 _BLAS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+ONE_THREAD = dict.fromkeys(_BLAS, "1")
 
 
 class PartnerProcess:
@@ -36,7 +37,7 @@ class PartnerProcess:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            env={**os.environ, **dict.fromkeys(_BLAS, "1"), "PYTHONPATH": search},
+            env={**os.environ, **ONE_THREAD, "PYTHONPATH": search},
         )
         for serve, stream in (
             (self._write_orders, self._process.stdin),

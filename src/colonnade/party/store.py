@@ -9,8 +9,8 @@ import msgspec
 from colonnade.errors import InputError
 from colonnade.models.trees.ensemble import Ensemble
 from colonnade.models.trees.plan import Plan
-from colonnade.party.jobs import ModelId
-from colonnade.party.outputs import PART_FILE, write_private
+from colonnade.party.jobs import Token
+from colonnade.party.outputs import PART_FILE, replace_private
 from colonnade.tables.encoding import Encoding
 
 FORMAT, VERSION = "colonnade-model", 1
@@ -32,7 +32,7 @@ class HolderPart(msgspec.Struct, frozen=True):
 
 
 class Part(msgspec.Struct, frozen=True):
-    model_id: ModelId
+    model_id: Token
     party: str
     parties: tuple[str, ...]
     id_columns: tuple[str, ...]
@@ -54,7 +54,7 @@ class _Envelope(_Header):
 def save_part(folder: Path, part: Part) -> None:
     body = msgspec.json.encode(part)
     envelope = _Envelope(FORMAT, VERSION, hashlib.sha256(body).hexdigest(), msgspec.Raw(body))
-    write_private(folder / PART_FILE, msgspec.json.encode(envelope))
+    replace_private(folder / PART_FILE, msgspec.json.encode(envelope))
 
 
 def load_part(folder: Path) -> Part:
@@ -99,6 +99,16 @@ def load_holder_part(model: Path, parties: Sequence[str]) -> tuple[Part, HolderP
     if part.holder is None:
         raise InputError(f"{model / part.party} holds no label holder's part.")
     return part, part.holder
+
+
+def load_parts(model: Path) -> list[Part]:
+    """The parts in a model's folder, the label holder's first. Served partners keep their own."""
+    stored = stored_parties(model)
+    caller, *partners = load_part(model / stored[0]).parties
+    parts = [load_part(model / name) for name in (caller, *filter(stored.__contains__, partners))]
+    for part in parts:
+        require_same_model(part, parts[0].model_id)
+    return parts
 
 
 def stored_parties(model: Path) -> list[str]:

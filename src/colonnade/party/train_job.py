@@ -1,6 +1,7 @@
 """Train the joint model on the linked rows, and the label holder's fallback on all of its own."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,11 +9,15 @@ import numpy as np
 from colonnade.linking.exact import Link
 from colonnade.models.trees import boosting
 from colonnade.models.trees.plan import Plan
-from colonnade.mpc.session import Session
+from colonnade.mpc.disclosure import Protection
+from colonnade.mpc.session import LABEL_HOLDER
+from colonnade.party.agreement import JobSession
+from colonnade.party.enough_rows import require_enough_rows
 from colonnade.party.jobs import TrainJob
 from colonnade.party.link_job import run_link
 from colonnade.party.overlap import require_rows
 from colonnade.party.own_data import OwnData
+from colonnade.party.resuming import agreed_journal, digest_inputs
 from colonnade.party.store import Part, Trees
 from colonnade.party.supervision import LEAST_TRAINING_ROWS, Supervision
 
@@ -25,7 +30,7 @@ class Outcome:
 
 
 def run_train(
-    session: Session,
+    session: JobSession,
     job: TrainJob,
     own: OwnData,
     supervision: Supervision | None = None,
@@ -44,8 +49,17 @@ def run_train(
             encoding = own.fit(link.rows[~targets.held_out], bins, supervision.aim.reserved)
         codes = encoding.encode(own.table, link.rows)
     on_link()
-    with meter.phase("train"):
-        trained = boosting.train(session, job.plan, encoding, codes, targets, on_round)
+    with meter.phase("train"), ExitStack() as stack:
+        session.wait_for(LABEL_HOLDER, "ready")  # So that its own mistakes cost it no quota.
+        require_enough_rows(session, len(link.rows), targets)
+        if job.plan.scores_holdout or job.protection is not Protection.SEALED:
+            session.account.holding_out(own.ids.keys.gather(link.rows))
+        journal = None
+        if job.run_id is not None:
+            inputs = digest_inputs(job, encoding, own.ids.keys, link.rows, codes, targets)
+            folder = own.setup.unfinished_folder
+            journal = stack.enter_context(agreed_journal(session, job, folder, inputs))
+        trained = boosting.train(session, job.plan, encoding, codes, targets, on_round, journal)
     id_columns, joint = tuple(own.ids.typed.columns), Trees(encoding, trained.ensemble)
     part = Part(job.model_id, own.setup.name, job.parties, id_columns, job.plan, joint)
     return Outcome(link, part, trained)

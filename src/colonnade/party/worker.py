@@ -71,30 +71,28 @@ def _serve_one_job(launcher: _Launcher) -> None:
 
     from colonnade.net import certificates, relay
     from colonnade.net.channel import Channel
+    from colonnade.net.faults import blame
     from colonnade.net.listen import Listener
-    from colonnade.net.network import LABEL_HOLDER, Network
-    from colonnade.party import partner
+    from colonnade.party.guest import GuestSeat, prepare
+    from colonnade.party.partner import answer
 
     start = launcher.expect(pipe.Start)
     setup = start.setup
     rows = pl.read_ipc(io.BytesIO(launcher.expect(pipe.Rows).arrow)) if setup.path is None else None
-    own = partner.prepare(setup, rows)
+    own = prepare(setup, rows)
     if start.trees:
         import_module("colonnade.models.trees.boosting")
     identity, secret = certificates.new_identity(setup.name), relay.new_secret()
 
     def handle(channel: Channel, _: str) -> None:
-        roster = launcher.expect(pipe.Roster)
-        me, keys = roster.parties.index(setup.name), relay.RelayKeys(secret, roster.relay_keys)
-        network = Network(roster.parties, me, {LABEL_HOLDER: channel}, channel.meter, keys)
+        seat = GuestSeat(own, relay.RelayKeys(secret, launcher.expect(pipe.Roster).relay_keys))
         try:
-            kept = partner.answer(network, own)
-            network.close()
-            ids = None if kept.linked_ids is None else kept.linked_ids.write_ipc(None).getvalue()
-            launcher.tell(pipe.Done(kept.notes, ids))
+            notes = answer(channel, setup.name, lambda _: seat).notes
+            ids = None if seat.linked_ids is None else seat.linked_ids.write_ipc(None).getvalue()
+            launcher.tell(pipe.Done(notes, ids))
         except Exception as error:
             launcher.confess(error)  # First, so that the cause is there when the abort arrives.
-            network.abort(error)
+            channel.abort(blame(error, setup.name))
 
     listen = launcher.expect(pipe.Listen)
     with Listener(

@@ -1,10 +1,19 @@
 """The hooks through which a caller follows a running job."""
 
+from typing import TYPE_CHECKING
+
 from colonnade.report.results import Costs
+
+if TYPE_CHECKING:
+    from colonnade.report.sheet import Sheet
 
 
 class Monitor:
     """Does nothing. Override the events that you care about."""
+
+    def approve(self, sheet: "Sheet") -> bool:
+        """Every partner has consented, and no data has moved. False ends the job here."""
+        return True
 
     def stage(self, name: str, steps: int | None = None) -> None:
         """A stage begins. `steps` is its length, where that is known."""

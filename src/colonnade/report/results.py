@@ -31,6 +31,7 @@ class Result:
 
 @dataclass(frozen=True, kw_only=True)
 class Linkage(Result):
+    link_id: str
     pairs: "pl.DataFrame"
 
 

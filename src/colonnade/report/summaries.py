@@ -16,7 +16,10 @@ def as_json(result: Result) -> dict[str, Any]:
 
 
 def describe_linkage(result: Linkage) -> str:
-    return _lines(_linked(result), _ending(result, "the pairs"))
+    if "pair" not in result.pairs.columns:
+        return _lines(_linked(result), _ending(result, "the pairs"))
+    kept = f"Each served partner keeps its own side, as the link {result.link_id}."
+    return _lines(_linked(result), kept, _ending(result, "your side"))
 
 
 def describe_prediction(result: Prediction) -> str:

@@ -11,10 +11,9 @@ from colonnade.tables import dates, numbers
 from colonnade.tables.cells import CellReader
 from colonnade.tables.kinds import has_strays
 from colonnade.tables.table import Table, counted, listing
-from colonnade.tables.task import Task
+from colonnade.tables.task import MAX_CLASSES, Task
 from colonnade.tables.text import as_text, category_keys, plain
 
-MAX_CLASSES = 256
 _MAYBE_MISSING = r"^(?:na|n/a|nan|null|<na>|\?|#n/a|#[a-z/0]+[!?])$"
 _CORRECT = "Correct such cells or remove their rows."
 

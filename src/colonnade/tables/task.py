@@ -2,6 +2,8 @@
 
 from enum import StrEnum
 
+MAX_CLASSES = 256
+
 
 class Task(StrEnum):
     BINARY = "binary"

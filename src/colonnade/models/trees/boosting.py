@@ -9,6 +9,7 @@ import numpy as np
 
 from colonnade.arrays import Integers, Octets, Reals
 from colonnade.errors import InputError
+from colonnade.models.journal import Journal
 from colonnade.models.trees.ensemble import Ensemble, Trees
 from colonnade.models.trees.ground import Ground
 from colonnade.models.trees.grower import Growth, grow
@@ -34,8 +35,8 @@ class Method(Protocol):
     def add(self, growth: Any, outputs: slice, trees: Trees) -> None:
         """Add the trees that `growth` became to the margins."""
 
-    def remove(self, trees: Trees) -> None:
-        """Take whole rounds out of the margins again."""
+    def include(self, trees: Trees) -> None:
+        """Add whole rounds to the margins, by walking their trees."""
 
     def should_stop(self) -> bool:
         """Whether the best holdout loss is `early_stopping` rounds old. All parties learn this."""
@@ -51,21 +52,35 @@ class Trained:
     splits_by_party: list[int]
 
 
-def _boost(method: Method, ground: Ground, on_round: Callable[[int], None] | None) -> Trees:
+def _grow_round(method: Method, ground: Ground, number: int) -> Trees:
+    public, grown = PublicCoins(number), []
+    sample = ground.sample_columns(public)
+    method.start_round()
+    for outputs in ground.batches:
+        growth = method.plant(outputs, sample, public)
+        grown.append(grow(growth, outputs.stop - outputs.start, ground.settings.depth))
+        method.add(growth, outputs, grown[-1])
+    return Trees.join(grown)
+
+
+def _boost(
+    method: Method, ground: Ground, journal: Journal, on_round: Callable[[int], None] | None
+) -> Trees:
     settings, grown = ground.settings, []
     for done in range(settings.trees):
-        public = PublicCoins(done)
-        sample = ground.sample_columns(public)
-        method.start_round()
-        for outputs in ground.batches:
-            growth = method.plant(outputs, sample, public)
-            grown.append(grow(growth, outputs.stop - outputs.start, settings.depth))
-            method.add(growth, outputs, grown[-1])
+        if done < len(journal.saved):
+            grown.append(trees := Trees(*journal.read(done)))
+            method.include(trees)
+            if ground.objective is not None:
+                ground.objective.round_weights()  # Later rounds draw the samples that they would.
+        else:
+            grown.append(trees := _grow_round(method, ground, done))
+            journal.write(done, trees.owners, trees.rules, trees.leaves)
         if on_round is not None:
             on_round(done + 1)
         if settings.early_stopping and ground.plan.scores_holdout and method.should_stop():
             trees, spent = Trees.join(grown), settings.early_stopping * ground.plan.outputs
-            method.remove(trees[-spent:])
+            method.include(-trees[-spent:])
             return trees[:-spent]
     return Trees.join(grown)
 
@@ -97,13 +112,14 @@ def train(
     codes: Octets,
     targets: Targets | None,
     on_round: Callable[[int], None] | None = None,
+    journal: Journal | None = None,
 ) -> Trained:
     """Every party runs this on its linked rows, in the link's order. Only one has targets."""
     ground = Ground(session, plan, encoding.candidates(), codes, targets)
     if session.partners and not sum(ground.columns):
         raise InputError("No party has a column to learn from.")
     method: Method = Sealed(ground) if plan.protection is Protection.SEALED else LabelsOnly(ground)
-    trees = _boost(method, ground, on_round)
+    trees = _boost(method, ground, journal or Journal(), on_round)
     ensemble, margins = _ensemble(ground, trees), None
     if plan.scores_holdout:
         margins = method.held_out_margins()

@@ -33,6 +33,9 @@ class Trees:
     def __getitem__(self, trees: slice) -> "Trees":
         return Trees(self.owners[trees], self.rules[trees], self.leaves[trees])
 
+    def __neg__(self) -> "Trees":
+        return Trees(self.owners, self.rules, -self.leaves)
+
     @property
     def depth(self) -> int:
         return int(self.owners.shape[1]).bit_length()

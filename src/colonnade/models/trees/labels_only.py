@@ -105,12 +105,9 @@ class LabelsOnly:
         if growth.nodes is not None:
             self.margins[outputs] += np.take_along_axis(trees.leaves, growth.nodes, axis=1)
 
-    def remove(self, trees: Trees) -> None:
-        ground, added = self.ground, np.zeros_like(self.margins)
-        paths.add_leaves(
-            ground.session, trees, ground.candidates.codes, ground.settings.bins, added
-        )
-        self.margins -= added
+    def include(self, trees: Trees) -> None:
+        ground, codes = self.ground, self.ground.candidates.codes
+        paths.add_leaves(ground.session, trees, codes, ground.settings.bins, self.margins)
 
     def should_stop(self) -> bool:
         stop = None

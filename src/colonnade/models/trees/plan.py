@@ -7,7 +7,7 @@ import msgspec
 from colonnade.arrays import Flags, Integers, Reals
 from colonnade.errors import InputError
 from colonnade.mpc.disclosure import Protection
-from colonnade.tables.task import Task
+from colonnade.tables.task import MAX_CLASSES, Task
 
 _RANGES = {
     "trees": (1, 5000),
@@ -51,6 +51,11 @@ class Plan(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     weighted: bool  # Whether rows have weights; the weights stay private.
     scores_holdout: bool  # Whether some rows are held out; which ones stays private.
     settings: Settings
+
+    def __post_init__(self) -> None:
+        low, high = {Task.BINARY: (2, 2), Task.MULTICLASS: (2, MAX_CLASSES)}.get(self.task, (0, 0))
+        if not low <= self.classes <= high:
+            raise InputError(f"A {self.task} task cannot have {self.classes} classes.")
 
     @property
     def outputs(self) -> int:

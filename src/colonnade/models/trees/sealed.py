@@ -90,8 +90,8 @@ class Sealed:
     def add(self, growth: "SealedGrowth", outputs: slice, trees: Trees) -> None:
         self._add_leaves(trees, self._margins[outputs])
 
-    def remove(self, trees: Trees) -> None:
-        self._add_leaves(Trees(trees.owners, trees.rules, -trees.leaves), self._margins)
+    def include(self, trees: Trees) -> None:
+        self._add_leaves(trees, self._margins)
 
     def should_stop(self) -> bool:
         session, objective = self.ground.session, self.ground.objective

@@ -1,0 +1,32 @@
+"""See what a job would disclose, without running it."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from colonnade.errors import DeclinedError
+from colonnade.report.monitor import Monitor
+
+if TYPE_CHECKING:
+    from colonnade.report.sheet import Sheet
+
+
+class _Decliner(Monitor):
+    sheet: "Sheet"
+
+    def approve(self, sheet: "Sheet") -> bool:
+        self.sheet = sheet
+        return False
+
+
+def dry_run(job: Callable[..., object], *arguments: Any, **options: Any) -> "Sheet":
+    """The disclosure sheet of `train`, `predict` or `link` with these arguments.
+
+    The inputs are checked, and each partner is asked whether its policy allows the job. No data
+    moves, no quota is used and nothing is written.
+    """
+    decliner = _Decliner()
+    try:
+        job(*arguments, **options | {"monitor": decliner})
+    except DeclinedError:
+        return decliner.sheet
+    raise TypeError(f"{job!r} is not one of Colonnade's jobs.")

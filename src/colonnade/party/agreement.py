@@ -1,0 +1,123 @@
+"""How parties agree on a job, before any data moves.
+
+The caller sends each partner a request. Each checks it against its own policy, and consents or
+names the rule that forbids it. Only when all have consented does the caller say go.
+"""
+
+from collections.abc import Mapping
+from typing import Annotated
+
+import msgspec
+
+from colonnade.errors import InputError, PeerError
+from colonnade.mpc.session import Session
+from colonnade.net.channel import Channel
+from colonnade.net.faults import PolicyError
+from colonnade.net.network import Network
+from colonnade.net.refusals import Rule
+from colonnade.net.relay import KEY_BYTES
+from colonnade.party.account import Account
+from colonnade.party.jobs import Job
+from colonnade.party.names import check_names
+from colonnade.party.terms import Terms
+from colonnade.party.wishes import Wishes
+
+VERSION = 1  # Raise it whenever a job's description or its protocol changes.
+
+_Count = Annotated[int, msgspec.Meta(ge=0, lt=1 << 62)]
+_Key = Annotated[bytes, msgspec.Meta(min_length=KEY_BYTES, max_length=KEY_BYTES)]
+
+
+class Request(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    job: Job | None  # None asks only for the terms.
+    table: Annotated[str, msgspec.Meta(max_length=200)] = ""
+    wishes: Wishes = Wishes()
+    # The relay keys of partners that the caller runs itself, from files.
+    guest_keys: dict[str, _Key] = {}
+
+
+class Proposal(msgspec.Struct, frozen=True):
+    """A request as it is sent. The version can be read even when the rest cannot."""
+
+    version: int
+    request: str = ""
+
+    def read(self, caller: str, me: str) -> Request:
+        """The request, if it is well formed, led by this caller and meant for this party."""
+        if self.version != VERSION:
+            raise PolicyError(me, Rule.VERSION, VERSION)
+        try:
+            request = msgspec.json.decode(self.request, type=Request)
+            if request.job is not None:
+                check_names(request.job.parties)
+        except (msgspec.DecodeError, InputError, RecursionError):
+            raise PeerError(caller, "proposed a job that is not valid.") from None
+        if request.job and (request.job.parties[0] != caller or me not in request.job.parties[1:]):
+            raise PeerError(caller, "proposed a job among other parties than those connected.")
+        return request
+
+
+class Consent(msgspec.Struct, frozen=True):
+    terms: Terms | None = None  # None from a partner that was given as a file.
+
+    @property
+    def min_rows(self) -> int:
+        return self.terms.min_rows if self.terms else 0
+
+
+class Go(msgspec.Struct, frozen=True):
+    """The caller's last word. `min_rows` is the most that any partner asked for."""
+
+    proceed: bool = True
+    min_rows: _Count = 0
+    asked_by: _Count = 0
+
+
+class _Ready(msgspec.Struct):
+    pass
+
+
+class JobSession(Session):
+    """A session on an agreed job, whose disclosures go to this party's account."""
+
+    def __init__(self, network: Network, job: Job, go: Go, account: Account) -> None:
+        super().__init__(network, job.disclosures, account.disclosed)
+        self.go = go
+        self.account = account
+
+    def wait_for(self, party: int, step: str) -> None:
+        """Hold the parties next to `party` until it gets here. Nothing is learnt but that."""
+        for other in self.partners if party == 0 else [0]:
+            if self.me == party:
+                self.network.channel(other).send_record(step, _Ready())
+            elif self.me == other:
+                self.network.channel(party).receive_record(step, _Ready)
+
+
+def propose(network: Network, requests: Mapping[int, Request]) -> dict[int, Consent]:
+    """Ask every partner. One that objects stops the job."""
+    for partner, request in requests.items():
+        proposal = Proposal(VERSION, msgspec.json.encode(request).decode())
+        network.channel(partner).send_record("job", proposal)
+    return {each: network.channel(each).receive_record("consent", Consent) for each in requests}
+
+
+def conclude(network: Network, consents: Mapping[int, Consent], proceed: bool = True) -> Go:
+    strictest = max(consents, key=lambda partner: consents[partner].min_rows)
+    go = Go(proceed, consents[strictest].min_rows, strictest)
+    for partner in consents:
+        network.channel(partner).send_record("go", go)
+    return go
+
+
+def receive_request(channel: Channel, me: str) -> Request:
+    return channel.receive_record("job", Proposal).read(channel.peer, me)
+
+
+def consent_to(channel: Channel, request: Request, consent: Consent) -> Go:
+    channel.send_record("consent", consent)
+    go = channel.receive_record("go", Go)
+    parties = len(request.job.parties) if request.job else 0
+    if go.proceed and (go.min_rows < consent.min_rows or not 0 < go.asked_by < parties):
+        raise PeerError(channel.peer, "began the job on other terms than those agreed.")
+    return go

@@ -1,0 +1,36 @@
+"""The check that training has as many rows as the partners' policies ask for.
+
+A model fitted to a few people describes those people. The number of linked rows is public, but the
+weights and the holdout are the label holder's own, so the rows that count are compared on shares.
+Everyone learns one bit. Like every input, the count binds only a caller that follows the protocol.
+"""
+
+import numpy as np
+
+from colonnade.linking.exact import MAX_ROWS
+from colonnade.models.trees.plan import Targets
+from colonnade.mpc.comparison import is_negative
+from colonnade.mpc.disclosure import Disclosure
+from colonnade.mpc.shared import Shared
+from colonnade.net.faults import PolicyError
+from colonnade.net.refusals import Rule
+from colonnade.party.agreement import JobSession
+
+_LEAST_WEIGHT = 2.0**-8  # Of the mean. Smaller weights would let a few heavy rows pose as many.
+
+
+def require_enough_rows(session: JobSession, linked: int, targets: Targets | None) -> None:
+    least = session.go.min_rows
+    if least and (linked < least or not _enough(session, targets, least)):
+        raise PolicyError(session.names[session.go.asked_by], Rule.MIN_ROWS, least)
+
+
+def _enough(session: JobSession, targets: Targets | None, least: int) -> bool:
+    count, enough = None, Shared.absent((1,), 1)
+    if targets is not None:
+        weights = targets.weights[~targets.held_out] / targets.weights.max()
+        count = np.count_nonzero(weights >= _LEAST_WEIGHT * weights.mean())
+    if session.computes:
+        zero = Shared(np.zeros(1, np.uint64), session.me, 32, 0, 0)
+        enough = ~is_negative(session.pair(), zero.plus_private(count, MAX_ROWS).plus(-least))
+    return bool(session.reveal_to_all(enough, what=Disclosure.ENOUGH_ROWS)[0])

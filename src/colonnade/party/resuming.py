@@ -1,0 +1,83 @@
+"""Agree on the rounds that every party saved, so that training can continue from them.
+
+Everyone learns how many rounds each party has, whether they come from the same attempts, and
+whether a party's linked rows have changed since.
+"""
+
+import hashlib
+import logging
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from colonnade.arrays import Array, Integers, Octets
+from colonnade.errors import InputError
+from colonnade.models.journal import Journal
+from colonnade.models.trees.plan import Targets
+from colonnade.mpc.disclosure import Disclosure
+from colonnade.mpc.session import LABEL_HOLDER, Private, Session
+from colonnade.party.checkpoints import Checkpoints, Round
+from colonnade.party.jobs import TrainJob
+from colonnade.tables.encoding import Encoding
+
+
+def digest_inputs(
+    job: TrainJob,
+    encoding: Encoding,
+    keys: pl.Series,
+    rows: Integers,
+    codes: Octets,
+    targets: Targets | None,
+) -> bytes:
+    """One party's inputs to training, whatever order the link gave to the rows."""
+    order = np.argsort(rows)
+    digest = hashlib.sha256(msgspec.json.encode((job.parties, job.plan, encoding)))
+    digest.update(keys.gather(rows[order]).str.join("\0").item().encode())
+    private = () if targets is None else (targets.values, targets.weights, targets.held_out)
+    for column in (*codes, *private):
+        digest.update(column.take(order))
+    return digest.digest()
+
+
+@contextmanager
+def agreed_journal(
+    session: Session, job: TrainJob, unfinished: Path, inputs: bytes
+) -> Iterator[Journal]:
+    """Every party calls this. `unfinished` is where it keeps the rounds of its runs."""
+    folder = unfinished / str(job.run_id) / session.names[session.me]
+    with closing(Checkpoints(folder, inputs)) as checkpoints:
+        saved = _common_rounds(session, checkpoints.load())
+        if saved and session.me == LABEL_HOLDER:
+            logging.getLogger("colonnade").info("Continuing after round %d.", len(saved))
+        yield Journal(
+            [each.body for each in saved],
+            lambda number, body: checkpoints.save(number, Round(job.model_id, body)),
+        )
+
+
+def _common_rounds(session: Session, ours: list[Round] | None) -> list[Round]:
+    counts = np.concatenate(_from_each(session, np.array([-1 if ours is None else len(ours)])))
+    if ours is None or counts.min() < 0:
+        raise InputError(
+            f"{session.names[counts.argmin()]}'s linked rows, or the options that shape them, have "
+            "changed since the saved rounds were grown. Restore them, or train without --resume."
+        )
+    ours = ours[: counts.min()]
+    if ours:
+        history = hashlib.sha256("".join(each.attempt for each in ours).encode()).digest()
+        histories = _from_each(session, np.frombuffer(history, np.uint8))
+        if any(each.tobytes() != history for each in histories):
+            return []
+    return ours
+
+
+def _from_each(session: Session, ours: Array) -> list[Array]:
+    values = (
+        Private(party, ours if party == session.me else None, ours.dtype, ours.shape)
+        for party in range(len(session.names))
+    )
+    return [session.reveal_to_all(value, what=Disclosure.STOP) for value in values]

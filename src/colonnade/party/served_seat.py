@@ -1,0 +1,152 @@
+"""One job at a partner that serves its tables: what its policy allows, and what it keeps."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+
+import msgspec
+import polars as pl
+
+from colonnade.errors import InputError, PeerError
+from colonnade.mpc.disclosure import Protection
+from colonnade.mpc.session import COMPUTING_PARTNER
+from colonnade.net.faults import PolicyError
+from colonnade.net.refusals import Rule
+from colonnade.net.relay import RelayKeys
+from colonnade.party import holdings
+from colonnade.party.agreement import Consent, Request
+from colonnade.party.feed import Feed
+from colonnade.party.grant import Grant
+from colonnade.party.home import Home
+from colonnade.party.identity import load_identity
+from colonnade.party.jobs import Job, LinkJob, PredictJob, TrainJob
+from colonnade.party.ledger import JobAccount, Ledger
+from colonnade.party.offered import Offered
+from colonnade.party.outputs import PART_FILE, replace_private
+from colonnade.party.own_data import OwnData
+from colonnade.party.policy import load_policy
+from colonnade.party.served_tables import ServedTables
+from colonnade.party.store import load_part
+from colonnade.party.trust import Trust
+from colonnade.tables.table import fold
+
+
+@dataclass(frozen=True)
+class Site:
+    """What all of a server's jobs share."""
+
+    name: str
+    home: Home
+    trust: Trust
+    ledger: Ledger
+    tables: ServedTables
+    stopping: threading.Event
+
+
+class ServedSeat:
+    """Raises PolicyError unless the job is allowed."""
+
+    def __init__(
+        self, site: Site, caller: str, request: Request, still_trusted: Callable[[], bool]
+    ) -> None:
+        self._site, self._caller, self._request = site, caller, request
+        self._still_trusted = still_trusted
+        self._account: JobAccount | None = None
+        self._needed: set[str] = set()  # The columns that the job uses, once that is known.
+        self._view: tuple[OwnData, Grant, OwnData] | None = None
+        job, (_, grant) = request.job, self.review()
+        self.consent = Consent(grant.terms())
+        self.relay_keys = self._relay_keys(job)
+        if isinstance(job, TrainJob | PredictJob):
+            self._check_model(job)
+        own = self._current()  # So that a fault in the table shows before any data moves.
+        if isinstance(job, TrainJob):
+            self._needed = set(map(fold, own.features()))
+            if not self._needed:
+                raise PolicyError(site.name, Rule.COLUMNS)
+
+    def review(self) -> tuple[Offered, Grant]:
+        """Check the job against trust and the policy as they are now."""
+        site, request = self._site, self._request
+        if not self._still_trusted():
+            raise PolicyError(site.name, Rule.REVOKED)
+        policy = load_policy(site.home)
+        offered, grant = policy.admit(site.name, self._caller, request.table, request.job)
+        listed = self._needed if grant.columns is None else set(map(fold, grant.columns))
+        if not self._needed <= listed.difference(map(fold, offered.exclude)):
+            raise PolicyError(site.name, Rule.COLUMNS)
+        if self._account is not None:
+            self._account.regrant(grant)
+        return offered, grant
+
+    @contextmanager
+    def take(self, job: Job) -> Iterator[Feed]:
+        site, (offered, grant) = self._site, self.review()
+        with site.ledger.job(job, caller=self._caller, table=offered.name, grant=grant) as account:
+            self._account = account
+            yield Feed(self._current, account, site.home.tags / offered.name, site.stopping)
+
+    def keep_link(self, job: LinkJob, ids: pl.DataFrame) -> None:
+        numbered = ids.rename(lambda name: f"{self._site.name}_{name}").with_row_index("pair", 1)
+        path = holdings.link_file(self._site.home, self._caller, job.link_id)
+        replace_private(path, numbered.write_csv().encode())
+
+    def tidy(self) -> None:
+        """Remove the folder of a run whose rounds are gone."""
+        if isinstance(job := self._request.job, TrainJob) and job.run_id:
+            with suppress(OSError):
+                (holdings.runs_folder(self._site.home, self._caller) / job.run_id).rmdir()
+
+    def _relay_keys(self, job: Job | None) -> RelayKeys:
+        """Further partners talk to the computing partner, and only under keys that it pinned.
+
+        The exception is a partner that the caller runs itself, whose data is the caller's anyway.
+        """
+        site, needed, keys = self._site, [], {}
+        if job is not None and job.protection is Protection.SEALED:
+            needed = [job.parties[COMPUTING_PARTNER]]
+            if needed == [site.name]:
+                needed, keys = list(job.parties[2:]), self._request.guest_keys
+        keys = keys | site.trust.relay_keys(needed)
+        if not set(needed).issubset(keys):
+            raise PolicyError(site.name, Rule.TRUST)
+        return RelayKeys(load_identity(site.home).relay_secret, keys)
+
+    def _check_model(self, job: TrainJob | PredictJob) -> None:
+        site = self._site
+        folder = holdings.part_folder(site.home, self._caller, job.model_id, site.name)
+        if isinstance(job, TrainJob):
+            if folder.exists():
+                raise PeerError(self._caller, "asked to train under the id of an existing model.")
+        elif (folder / PART_FILE).exists():
+            self._needed = {fold(each.name) for each in load_part(folder).joint.encoding.columns}
+        else:
+            raise PolicyError(site.name, Rule.MODEL)
+
+    def _current(self) -> OwnData:
+        offered, grant = self.review()
+        whole = self._site.tables.get(offered)
+        if self._view is None or self._view[0] is not whole or self._view[1] != grant:
+            self._view = whole, grant, self._restrict(whole, grant)
+        return self._view[2]
+
+    def _restrict(self, whole: OwnData, grant: Grant) -> OwnData:
+        site, job, setup, offered = self._site, self._request.job, whole.setup, whole.features()
+        if grant.columns is not None:
+            try:
+                granted = set(map(whole.table.find, grant.columns))
+            except InputError as error:
+                raise InputError(f"{error} The policy offers it to {self._caller}.") from None
+            withheld = [name for name in offered if name not in granted]
+            offered = [name for name in offered if name in granted]
+            setup = msgspec.structs.replace(setup, exclude=(*setup.exclude, *withheld))
+        if isinstance(job, TrainJob | PredictJob):
+            folder = holdings.part_folder(site.home, self._caller, job.model_id, site.name)
+            setup = msgspec.structs.replace(
+                self._request.wishes.apply(setup, offered),
+                folder=os.fsencode(folder),
+                unfinished=os.fsencode(holdings.runs_folder(site.home, self._caller)),
+            )
+        return replace(whole, setup=setup)

@@ -1,0 +1,42 @@
+"""The tables that a server keeps in memory, each read again when its source changes."""
+
+import threading
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from colonnade.party.offered import Offered
+from colonnade.party.own_data import OwnData
+from colonnade.party.setup import Setup
+from colonnade.tables.ids import read_ids
+
+
+@dataclass
+class _Slot:
+    own: OwnData | None = None
+    turn: threading.Lock = field(default_factory=threading.Lock)
+
+
+class ServedTables:
+    def __init__(self, me: str) -> None:
+        self._me = me
+        self._slots: dict[str, _Slot] = {}
+
+    def get(self, offered: Offered) -> OwnData:
+        slot = self._slots.setdefault(offered.name, _Slot())
+        with slot.turn:
+            version = offered.version()  # Before reading, so that a change meanwhile is noticed.
+            if slot.own is None or slot.own.version != version:
+                table = offered.read(self._me)
+                setup = Setup(
+                    self._me,
+                    id_columns=offered.id_columns,
+                    exclude=offered.exclude,
+                    categorical=offered.categorical,
+                    special=offered.special,
+                )
+                slot.own = OwnData(setup, table, read_ids(table, offered.id_columns), version)
+            return slot.own
+
+    def keep_only(self, names: Collection[str]) -> None:
+        for name in set(self._slots).difference(names):
+            self._slots.pop(name, None)

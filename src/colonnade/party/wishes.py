@@ -1,0 +1,55 @@
+"""The caller's --exclude, --categorical and --special, for a partner that serves its table.
+
+Names travel as salted hashes, since some are the caller's own. A partner can test a guess at one.
+It applies those that name a column on offer, and never says which did.
+"""
+
+import hmac
+import secrets
+from collections.abc import Iterable
+from typing import Annotated, Self
+
+import msgspec
+
+from colonnade.party.names import ANYONE
+from colonnade.party.setup import Setup
+from colonnade.tables.table import fold
+
+_Few = msgspec.Meta(max_length=2000)
+
+
+class Wishes(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    salt: bytes = b""
+    exclude: Annotated[tuple[str, ...], _Few] = ()
+    categorical: Annotated[tuple[str, ...], _Few] = ()
+    special: Annotated[dict[str, Annotated[tuple[float, ...], _Few]], _Few] = {}
+
+    @classmethod
+    def of(cls, setup: Setup) -> Self:
+        salt = secrets.token_bytes(16)
+        return cls(
+            salt,
+            tuple(_hide(salt, name) for name in setup.exclude),
+            tuple(_hide(salt, name) for name in setup.categorical),
+            {_hide(salt, name): codes for name, codes in setup.special.items()},
+        )
+
+    def apply(self, setup: Setup, columns: Iterable[str]) -> Setup:
+        """Add the wishes to a partner's own setup. Its operator's special codes stand."""
+        named = {_hide(self.salt, name): name for name in (*columns, ANYONE)}
+        special = {named[key]: codes for key, codes in self.special.items() if key in named}
+        settled = set(map(fold, setup.special))
+        return msgspec.structs.replace(
+            setup,
+            exclude=(*setup.exclude, *(named[key] for key in self.exclude if key in named)),
+            categorical=(
+                *setup.categorical,
+                *(named[key] for key in self.categorical if key in named),
+            ),
+            special={name: codes for name, codes in special.items() if fold(name) not in settled}
+            | setup.special,
+        )
+
+
+def _hide(salt: bytes, name: str) -> str:
+    return hmac.digest(salt, fold(name).encode(errors="replace"), "sha256")[:16].hex()
