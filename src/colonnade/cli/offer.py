@@ -1,5 +1,222 @@
 """Commands that write a party's policy."""
 
+import json
+from dataclasses import asdict
+from typing import Annotated, Any
+
 import typer
 
+from colonnade.cli import options
+from colonnade.cli.options import option
+from colonnade.errors import InputError
+from colonnade.report.results import Costs
+
 commands = typer.Typer()
+
+Names = list[str] | None
+
+
+@commands.command()
+def offer(
+    context: typer.Context,
+    table: Annotated[
+        str,
+        typer.Argument(
+            metavar="NAME=SOURCE",
+            help="What callers will call the table, and its file or database URL. NAME alone "
+            "means a table that you already offer.",
+        ),
+    ],
+    to: Annotated[list[str], option("PARTY", "Who may use the table.")],
+    id_columns: Annotated[
+        Names, option("COLUMNS", "What identifies a row.  [default: id]", "--id")
+    ] = None,
+    query: Annotated[str | None, option("SQL", "With a URL: the query for the rows.")] = None,
+    password_env: Annotated[
+        str | None, option("VARIABLE", "With a URL: the environment variable with the password.")
+    ] = None,
+    refresh: Annotated[
+        int | None, option("SECONDS", "With a URL: how long rows are reused.  [default: 3600]")
+    ] = None,
+    exclude: Annotated[Names, option("COLUMNS", "Columns that no caller may use.")] = None,
+    categorical: Annotated[
+        Names, option("COLUMNS", "Columns whose numbers are categories.")
+    ] = None,
+    special: Annotated[
+        Names, option("[COLUMN=]CODES", "Codes such as -999 that get bins of their own.")
+    ] = None,
+    columns: Annotated[
+        Names, option("COLUMNS", "The only columns that this caller may use.  [default: all]")
+    ] = None,
+    all_columns: Annotated[
+        bool, typer.Option("--all-columns", help="Lift an earlier --columns.")
+    ] = False,
+    jobs: Annotated[
+        Names, option("KINDS", "The jobs allowed.  [default: link,train,predict,online]")
+    ] = None,
+    protections: Annotated[
+        Names, option("NAMES", "Any of sealed and labels-only.  [default: sealed]")
+    ] = None,
+    disclosures: Annotated[
+        Names, option("NAMES", "What may be opened.  [default: what the protections need]")
+    ] = None,
+    computing_partners: Annotated[
+        Names,
+        option("PARTIES", "Other partners that you trust not to collude with this caller."),
+    ] = None,
+    expires: Annotated[
+        str | None, option("YYYY-MM-DD", "The offer's last day, in UTC.  [default: never]")
+    ] = None,
+    min_rows: Annotated[
+        int | None, option("N", "The fewest linked rows to train on.  [default: 1000]")
+    ] = None,
+    ids_in_all: Annotated[
+        str | None, option("N", "Ids that the caller may ever submit.  [default: unlimited]")
+    ] = None,
+    ids_per_day: Annotated[
+        str | None, option("N", "Ids that it may submit a day.  [default: 10000000]")
+    ] = None,
+    scores_per_id: Annotated[
+        str | None, option("N", "Scores of one person a day.  [default: 5]")
+    ] = None,
+    holdouts_per_id: Annotated[
+        str | None, option("N", "Trainings with a holdout on one person a day.  [default: 30]")
+    ] = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Change a table that others are offered too.")
+    ] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Print what each side would learn; write nothing.")
+    ] = False,
+    home: options.Home = None,
+    as_json: options.Json = False,
+) -> None:
+    """Let one party use one of your tables.
+
+    Repeat it to change an offer: limits that you leave out stay as they are. A quota takes a
+    number or `unlimited`.
+    """
+    from colonnade.api.offers import offer
+    from colonnade.party.policy_format import grant_keys
+    from colonnade.report.sheet import describe_terms
+
+    name, equals, source = table.partition("=")
+    if "://" in name or (equals and not source):  # Not quoted: a URL may hold a password.
+        raise InputError("offer takes NAME=SOURCE, such as customers=customers.csv.")
+    if len(to) > 1:
+        raise InputError("An offer is to one party. Run the command again for the next.")
+    made = offer(
+        name,
+        source or None,
+        to=to[0],
+        id=_names(id_columns),
+        query=query,
+        password_env=password_env,
+        refresh=refresh,
+        exclude=_names(exclude),
+        categorical=_names(categorical),
+        special=options.parse_special(special),
+        columns=_names(columns),
+        all_columns=all_columns,
+        jobs=_names(jobs),
+        protections=_names(protections),
+        disclosures=_names(disclosures),
+        computing_partners=_names(computing_partners),
+        expires=expires,
+        min_rows=min_rows,
+        ids_in_all=_quota(ids_in_all),
+        ids_per_day=_quota(ids_per_day),
+        scores_per_id=_quota(scores_per_id),
+        holdouts_per_id=_quota(holdouts_per_id),
+        overwrite=overwrite,
+        dry_run=dry_run,
+        home=home,
+    )
+    verb, changed = ("Would offer", "Would change") if dry_run else ("Offered", "Changed")
+    lines = [
+        f"{verb} {name} to {made.to}: {made.rows:,} rows.",
+        f"Columns: {', '.join(made.columns) or 'none'}.",
+        *(f"{changed} {key}: {_show(a)} to {_show(b)}." for key, (a, b) in made.changes.items()),
+    ]
+    if dry_run:
+        lines += ["", made.sheet.text(), "", "Nothing was written."]
+    else:
+        lines += [*describe_terms(made.grant.terms()), f"The policy is {made.policy}."]
+    facts = {
+        "table": name,
+        "to": made.to,
+        "rows": made.rows,
+        "columns": made.columns,
+        "grant": grant_keys(made.grant),
+        "changes": made.changes,
+        "dry_run": dry_run,
+        "sheet": made.sheet.facts(),
+        "notes": made.notes,
+        "policy": made.policy,
+    }
+    context.obj.note(made.notes)
+    _finish(context, facts, lines)
+
+
+@commands.command()
+def offers(
+    context: typer.Context, home: options.Home = None, as_json: options.Json = False
+) -> None:
+    """Check your policy, and list what it offers to whom."""
+    from colonnade.api.offers import offers
+    from colonnade.party.policy_format import grant_keys
+    from colonnade.report.sheet import describe_terms
+
+    lines, facts = [], {}
+    for table, grants in offers(home=home).grants.items():
+        facts[table] = {party: grant_keys(grant) for party, grant in grants.items()}
+        if not grants:
+            lines.append(f"{table}, to nobody.")
+        for party, grant in grants.items():
+            lines.append(f"{table}, to {party}{' (expired)' if grant.expired else ''}:")
+            only = [] if grant.columns is None else [f"Columns: {', '.join(grant.columns)}."]
+            lines += [f"  {line}" for line in (*only, *describe_terms(grant.terms()))]
+    _finish(context, {"tables": facts}, lines or ["You offer no tables."])
+
+
+@commands.command()
+def withdraw(
+    context: typer.Context,
+    table: Annotated[
+        str | None, typer.Argument(metavar="[NAME]", help="The table.  [default: every table]")
+    ] = None,
+    party: Annotated[
+        list[str] | None, option("PARTY", "Whose offer ends.  [default: everyone's]", "--from")
+    ] = None,
+    home: options.Home = None,
+    as_json: options.Json = False,
+) -> None:
+    """End an offer. What was counted against its quotas stays counted."""
+    from colonnade.api.offers import withdraw
+
+    if party and len(party) > 1:
+        raise InputError("--from takes one party. Run the command again for the next.")
+    gone = withdraw(table, party=party[0] if party else None, home=home)
+    lines = [f"Withdrew {name} from {caller}." for name, caller in gone]
+    facts = {"withdrawn": [{"table": name, "from": caller} for name, caller in gone]}
+    _finish(context, facts, lines if party else [*lines, f"Removed {table} from the policy."])
+
+
+def _names(texts: Names) -> Names:
+    return [name for names in options.parse_columns(texts, ()).values() for name in names] or None
+
+
+def _quota(text: str | None) -> Any:
+    """Anything but a number is passed on, for the policy's own check to accept or explain."""
+    return int(text) if text and text.isdecimal() and len(text) < 20 else text
+
+
+def _show(value: object) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(str, value))}]"
+    return "not set" if value is None else str(value)
+
+
+def _finish(context: typer.Context, facts: dict[str, Any], lines: list[str]) -> None:
+    context.obj.say("\n".join(lines))
+    context.obj.emit(json.loads(json.dumps(facts, default=str)) | asdict(Costs()))

@@ -53,6 +53,7 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     tally: Tally | None = None  # Since the job began.
     outcome: Outcome | None = None
     rule: str | None = None
+    digest: str | None = None  # In an export's seal: of the hashes of all entries above it.
 
 
 class Signed(msgspec.Struct, frozen=True):

@@ -1,0 +1,210 @@
+"""Offer tables to other parties, list the offers, and withdraw them."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from pathlib import Path
+from typing import Any, Literal
+
+from colonnade.api.arguments import Codes, Place, _by_column
+from colonnade.errors import InputError
+from colonnade.party.grant import Grant
+from colonnade.party.home import Home
+from colonnade.party.identity import load_identity
+from colonnade.party.policy import Policy, load_policy, policy_text
+from colonnade.party.policy_edits import Offer, Revision, save_offer, withdraw_grants
+from colonnade.party.trust import Trust
+from colonnade.report.sheet import Sheet, grant_sheet
+from colonnade.tables.ids import read_ids
+from colonnade.tables.table import Table
+
+Names = str | Sequence[str] | None
+Quota = int | Literal["unlimited"] | None
+NEVER = "never"
+
+
+@dataclass(frozen=True)
+class Offering:
+    table: str
+    to: str
+    rows: int
+    columns: list[str]  # Those that the caller's models may use.
+    grant: Grant
+    changes: dict[str, tuple[Any, Any]]  # What an earlier offer said, and what this one does.
+    sheet: Sheet
+    notes: list[str]
+    policy: Path | None  # None after a dry run.
+
+
+def offer(
+    name: str,
+    source: Place | None = None,
+    *,
+    to: str,
+    id: Names = None,
+    query: str | None = None,
+    password_env: str | None = None,
+    refresh: int | None = None,
+    exclude: Names = None,
+    categorical: Names = None,
+    special: Codes = None,
+    columns: Names = None,
+    all_columns: bool = False,
+    jobs: Names = None,
+    protections: Names = None,
+    disclosures: Names = None,
+    computing_partners: Names = None,
+    expires: date | str | None = None,
+    min_rows: int | None = None,
+    ids_in_all: Quota = None,
+    ids_per_day: Quota = None,
+    scores_per_id: Quota = None,
+    holdouts_per_id: Quota = None,
+    overwrite: bool = False,
+    dry_run: bool = False,
+    home: Place | None = None,
+) -> Offering:
+    """Grant the party `to` the use of a table: a file, or a database's URL and a `query`.
+
+    Whatever is left as None keeps its value from an earlier offer, or else takes the default.
+    The table is read once, so that its faults show now and not in someone's job.
+    """
+    place = Home.find(home)
+    me = load_identity(place)
+    if isinstance(to, str) and to.casefold() == me.name.casefold():
+        raise InputError(f"You are {me.name}. Name the party that will call you with --to.")
+    if all_columns and columns is not None:
+        raise InputError("Give --columns or --all-columns, not both.")
+    table_keys = _source(source) | _given(
+        query=query,
+        password_env=password_env,
+        refresh=refresh,
+        id=_names(id),
+        exclude=_names(exclude),
+        categorical=_names(categorical),
+        special={column: list(codes) for column, codes in _by_column(special).items()} or None,
+    )
+    limits = _given(
+        jobs=_names(jobs),
+        protections=_names(protections),
+        disclosures=_names(disclosures),
+        columns=_names(columns),
+        computing_partners=_names(computing_partners),
+        expires=expires,
+        min_rows=min_rows,
+        ids_in_all=ids_in_all,
+        ids_per_day=ids_per_day,
+        scores_per_id=scores_per_id,
+        holdouts_per_id=holdouts_per_id,
+    )
+    if all_columns:
+        limits["columns"] = None
+    if expires == NEVER:
+        limits["expires"] = None
+    _require_text(table_keys | limits)
+
+    wanted = Offer(name, to, table_keys, limits, overwrite)
+    draft = wanted.revise(policy_text(place), place.policy)
+    if expires is not None and draft.grant.expired:
+        raise InputError(f"--expires {expires} is in the past. To end an offer, withdraw it.")
+    table = draft.offered.read(me.name)
+    read_ids(table, draft.offered.id_columns)
+    usable = _usable_columns(table, draft)
+    if "columns" in limits and not all_columns:
+        wanted = replace(wanted, limits=limits | {"columns": usable})
+    final = (
+        wanted.revise(policy_text(place), place.policy) if dry_run else save_offer(place, wanted)
+    )
+    return Offering(
+        name,
+        to,
+        table.height,
+        usable,
+        final.grant,
+        final.changes,
+        grant_sheet(me.name, to, name, final.grant),
+        _notes(place, me.name, to, table, final.grant),
+        None if dry_run else place.policy,
+    )
+
+
+def offers(*, home: Place | None = None) -> Policy:
+    """The policy in force. Raises InputError if its file has a mistake."""
+    place = Home.find(home)
+    load_identity(place)  # A mistyped home must not pass for one that offers nothing.
+    return load_policy(place)
+
+
+def withdraw(
+    name: str | None = None, *, party: str | None = None, home: Place | None = None
+) -> list[tuple[str, str]]:
+    """End a party's grant on a table, on every table (no `name`), or all grants (no `party`).
+
+    Gives the table and the party of each grant that ended.
+    """
+    if name is None and party is None:
+        raise InputError("Name a table, a party with --from, or both.")
+    place = Home.find(home)
+    load_identity(place)
+    return withdraw_grants(place, name, party)
+
+
+def _source(source: Place | None) -> dict[str, Any]:
+    if source is None:
+        return {}
+    if not isinstance(source, str | os.PathLike):
+        raise InputError("A table on offer is a file or a database's URL. Save this one as a file.")
+    if isinstance(source, str) and "://" in source:
+        return {"url": source}
+    # Links are not followed, so that an operator can publish a new file by moving one.
+    return {"file": str(Path(source).expanduser().absolute())}
+
+
+def _given(**keys: Any) -> dict[str, Any]:
+    return {key: value for key, value in keys.items() if value is not None}
+
+
+def _names(names: Names) -> list[str] | None:
+    if names is None:
+        return None
+    return [names] if isinstance(names, str) else list(dict.fromkeys(map(str, names)))
+
+
+def _require_text(keys: dict[str, Any]) -> None:
+    for key, value in keys.items():
+        for text in value if isinstance(value, list | dict) else [value]:
+            try:
+                str(text).encode()
+            except UnicodeError:
+                raise InputError(f"`{key}` is not valid UTF-8, which a policy needs.") from None
+
+
+def _usable_columns(table: Table, draft: Revision) -> list[str]:
+    offered, grant = draft.offered, draft.grant
+    withheld = {table.find(name) for name in (*offered.id_columns, *offered.exclude)}
+    named = table.columns if grant.columns is None else map(table.find, grant.columns)
+    usable = [name for name in dict.fromkeys(named) if name not in withheld]
+    if not usable and set(grant.jobs) - {"link"}:
+        raise table.error("no column is on offer besides the id. To allow only links: --jobs link.")
+    return usable
+
+
+def _notes(home: Home, me: str, caller: str, table: Table, grant: Grant) -> list[str]:
+    trust = Trust(home)
+    notes = [
+        f"You hold no valid card for {party}. Run `colonnade trust` on its card."
+        for party in dict.fromkeys((caller, *grant.computing_partners))
+        if party != me and not trust.knows(party)
+    ]
+    if grant.expired:
+        notes.append(f"This offer expired on {grant.expires}. Extend it with --expires.")
+    if "train" in grant.jobs and table.height < grant.min_rows:
+        notes.append(
+            f"The table has {table.height:,} rows and training needs {grant.min_rows:,}, so it "
+            "will be refused. --min-rows changes that."
+        )
+    for protection in grant.protections:
+        if missing := sorted(protection.disclosures.difference(grant.disclosures)):
+            notes.append(f"Jobs under {protection} that need {', '.join(missing)} will be refused.")
+    return notes
