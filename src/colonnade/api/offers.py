@@ -14,6 +14,7 @@ from colonnade.party.home import Home
 from colonnade.party.identity import load_identity
 from colonnade.party.policy import Policy, load_policy, policy_text
 from colonnade.party.policy_edits import Offer, Revision, save_offer, withdraw_grants
+from colonnade.party.policy_format import home_expanded
 from colonnade.party.trust import Trust
 from colonnade.report.sheet import Sheet, grant_sheet
 from colonnade.tables.ids import read_ids
@@ -158,7 +159,7 @@ def _source(source: Place | None) -> dict[str, Any]:
     if isinstance(source, str) and "://" in source:
         return {"url": source}
     # Links are not followed, so that an operator can publish a new file by moving one.
-    return {"file": str(Path(source).expanduser().absolute())}
+    return {"file": str(home_expanded(source).absolute())}
 
 
 def _given(**keys: Any) -> dict[str, Any]:

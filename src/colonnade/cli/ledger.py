@@ -30,7 +30,7 @@ def ledger(
     home: options.Home = None,
     as_json: options.Json = False,
 ) -> None:
-    """List each caller's use of each table; verify or export the record."""
+    """List, verify or export the record of who ran what."""
     context.meta["home"] = home  # It may come before the subcommand or after it.
     if context.invoked_subcommand:
         if since or until:
@@ -83,7 +83,7 @@ def export(
     home: options.Home = None,
     as_json: options.Json = False,
 ) -> None:
-    """Write the ledger for a spreadsheet, or for another party to verify."""
+    """Write the ledger for a spreadsheet, or for a partner to check."""
     from colonnade.api.ledgers import export_ledger
 
     home = home or context.meta["home"]

@@ -45,7 +45,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 REFUSALS_A_DAY = 20  # Entries for one caller and table. Further refusals are only counted.
-_BEFORE_ADMISSION = {Rule.TABLE, Rule.TRUST, Rule.MAX_JOBS, Rule.VERSION}
+_OF_OFFERED_TABLES = {*Grant.__struct_fields__, Rule.MODEL}
 _MOST_PARTIES = 64
 _SAVE_SECONDS = 5.0
 _log = logging.getLogger("colonnade.party")
@@ -108,7 +108,7 @@ class Ledger:
     def refused(self, caller: str, table: str | None, job: Job | None, rule: Rule) -> None:
         """Record a job that was refused before it began."""
         # Until the policy has admitted it, a table's name is any text that the caller chose.
-        table = None if rule in _BEFORE_ADMISSION else _name(table)
+        table = _name(table) if rule in _OF_OFFERED_TABLES else None
         caller = _name(caller) or "?"
         with self._file.transaction() as db:
             if usage_of(db, caller, table, terms.today()).refusals < REFUSALS_A_DAY:

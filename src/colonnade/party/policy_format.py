@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import os
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import date
@@ -90,7 +91,7 @@ def parse_table(name: str, section: object, folder: Path) -> Offered:
     if "file" in keys:
         if strays := [key for key in _OF_SQL if key in keys]:
             raise InputError(f"`{strays[0]}` is for a database, but this table is a file.")
-        source = folder / Path(keys["file"]).expanduser()
+        source = folder / home_expanded(keys["file"])
     elif "url" in keys and "query" in keys:
         source = Query(keys["url"], keys["query"], keys.get("password_env"))
     else:
@@ -125,6 +126,13 @@ def grant_keys(grant: Grant) -> dict[str, Any]:
     keys = msgspec.to_builtins(grant, builtin_types=[date])
     keys |= {quota: UNLIMITED for quota in QUOTAS if keys[quota] is None}
     return {key: value for key, value in keys.items() if value is not None}
+
+
+def home_expanded(path: str | os.PathLike[str]) -> Path:
+    try:
+        return Path(path).expanduser()
+    except RuntimeError:
+        raise InputError(f"{path} starts with the home folder of an unknown user.") from None
 
 
 def check_table_name(name: str) -> None:

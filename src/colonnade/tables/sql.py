@@ -66,6 +66,8 @@ def _run(query: Query, exact: set[str]) -> pl.DataFrame:
         raise InputError(f"reading a database needs SQLAlchemy. {_INSTALL}") from None
     try:
         engine = sqlalchemy.create_engine(_address(query), poolclass=sqlalchemy.NullPool)
+    except InputError:  # It is a ValueError too.
+        raise
     except sqlalchemy.exc.NoSuchModuleError:
         raise InputError("SQLAlchemy knows no database of the kind that the URL names.") from None
     except ImportError as error:
