@@ -1,5 +1,6 @@
 """`colonnade serve-model`."""
 
+import logging
 from dataclasses import asdict
 from importlib.util import find_spec
 from pathlib import Path
@@ -61,6 +62,9 @@ def serve_model(
         scorer = OnlineScorer(model, parties, id=ids, deadline=deadline, home=home, timeout=timeout)
 
         def announce(url: str) -> None:
+            # The usual handler shows a line only once, and a partner may go down twice.
+            logging.getLogger("colonnade").handlers = [handler := logging.StreamHandler()]
+            handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
             output.say(f"Scoring at {url}/score. The OpenAPI page is {url}/docs.")
             output.emit({"url": url, "model_id": scorer.model_id} | asdict(costs_of(scorer.meter)))
 
