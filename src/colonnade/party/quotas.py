@@ -59,9 +59,11 @@ class _Mirror:
 
     def counts(self, tags: Words) -> Integers:
         counts = np.zeros(len(tags), np.int64)
-        for run in self._runs:
-            # The runs of one large job cover separate ranges.
-            part = slice(tags.searchsorted(run[0]), tags.searchsorted(run[-1], "right"))
+        # The runs of one large job cover separate ranges, so most can be passed over.
+        starts = tags.searchsorted(np.array([run[0] for run in self._runs], np.uint64))
+        stops = tags.searchsorted(np.array([run[-1] for run in self._runs], np.uint64), "right")
+        for at in np.flatnonzero(starts < stops):
+            run, part = self._runs[at], slice(starts[at], stops[at])
             counts[part] += run.searchsorted(tags[part], "right") - run.searchsorted(tags[part])
         return counts
 
