@@ -4,11 +4,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from colonnade.api.checking import check
+    from colonnade.api.dry_runs import dry_run
     from colonnade.api.estimators import BoostedClassifier, BoostedRegressor
+    from colonnade.api.identity import init, renew, revoke, trust
+    from colonnade.api.ledgers import export_ledger, ledger_usage, verify_ledger
     from colonnade.api.linking import link
+    from colonnade.api.offers import offer, offers, withdraw
+    from colonnade.api.online import OnlineScorer
     from colonnade.api.prediction import predict
+    from colonnade.api.serving import serve
     from colonnade.api.training import train
     from colonnade.errors import ColonnadeError, InputError, PeerError
+    from colonnade.net.faults import PolicyError
     from colonnade.report.monitor import Monitor
     from colonnade.report.results import Costs, Linkage, Prediction, Training
 
@@ -20,21 +28,44 @@ __all__ = [
     "InputError",
     "Linkage",
     "Monitor",
+    "OnlineScorer",
     "PeerError",
+    "PolicyError",
     "Prediction",
     "Training",
+    "check",
+    "dry_run",
+    "export_ledger",
+    "init",
+    "ledger_usage",
     "link",
+    "offer",
+    "offers",
     "predict",
+    "renew",
+    "revoke",
+    "serve",
     "train",
+    "trust",
+    "verify_ledger",
+    "withdraw",
 ]
 
 # Names load on first use, so that importing the package costs nothing.
 _MODULES = {
+    "api.checking": ("check",),
+    "api.dry_runs": ("dry_run",),
     "api.estimators": ("BoostedClassifier", "BoostedRegressor"),
+    "api.identity": ("init", "renew", "revoke", "trust"),
+    "api.ledgers": ("export_ledger", "ledger_usage", "verify_ledger"),
     "api.linking": ("link",),
+    "api.offers": ("offer", "offers", "withdraw"),
+    "api.online": ("OnlineScorer",),
     "api.prediction": ("predict",),
+    "api.serving": ("serve",),
     "api.training": ("train",),
     "errors": ("ColonnadeError", "InputError", "PeerError"),
+    "net.faults": ("PolicyError",),
     "report.monitor": ("Monitor",),
     "report.results": ("Costs", "Linkage", "Prediction", "Training"),
 }

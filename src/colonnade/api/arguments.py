@@ -49,7 +49,7 @@ def make_setups(
     ids, excluded, declared = (
         _by_party(columns, parties) for columns in (id_columns, exclude, categorical)
     )
-    codes = _by_column(special)
+    codes = codes_by_column(special)
     setups = [
         Setup(
             name,
@@ -107,7 +107,7 @@ def _by_party(columns: Columns, parties: Collection[str]) -> dict[str, tuple[str
     return chosen
 
 
-def _by_column(special: Codes) -> dict[str, tuple[float, ...]]:
+def codes_by_column(special: Codes) -> dict[str, tuple[float, ...]]:
     if special is None:
         return {}
     given = special if isinstance(special, Mapping) else {ANYONE: special}

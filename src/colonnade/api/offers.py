@@ -7,7 +7,7 @@ from datetime import date
 from pathlib import Path
 from typing import Any, Literal
 
-from colonnade.api.arguments import Codes, Place, _by_column
+from colonnade.api.arguments import Codes, Place, codes_by_column
 from colonnade.errors import InputError
 from colonnade.party.grant import Grant
 from colonnade.party.home import Home
@@ -84,7 +84,7 @@ def offer(
         id=_names(id),
         exclude=_names(exclude),
         categorical=_names(categorical),
-        special={column: list(codes) for column, codes in _by_column(special).items()} or None,
+        special={column: list(codes) for column, codes in codes_by_column(special).items()} or None,
     )
     limits = _given(
         jobs=_names(jobs),

@@ -20,7 +20,7 @@ from colonnade.errors import InputError
 from colonnade.net import authorities, certificates
 from colonnade.net.pins import Pin
 from colonnade.party.home_files import Versioned, check_format
-from colonnade.party.names import check_names
+from colonnade.party.names import check_name
 
 FORMAT = 1
 _PURPOSE = b"colonnade card 1\0"  # The same key signs the ledger.
@@ -58,10 +58,6 @@ class _Body(msgspec.Struct):
 class _Signed(Versioned):
     body: bytes
     signature: bytes
-
-
-def check_name(name: str) -> None:
-    check_names([name, "b" if name in ("a", "A") else "a"])
 
 
 def verify(signing_key: bytes, message: bytes, signature: bytes) -> bool:

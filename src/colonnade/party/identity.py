@@ -15,8 +15,9 @@ from colonnade.net.authorities import Issued
 from colonnade.net.certificates import Identity, new_identity
 from colonnade.net.pins import Pin
 from colonnade.party import home_files
-from colonnade.party.card import Card, check_name, make_card, parse_card, read_card, verify
+from colonnade.party.card import Card, make_card, parse_card, read_card, verify
 from colonnade.party.home import Home
+from colonnade.party.names import check_name
 from colonnade.party.outputs import replace_private, writing
 
 __all__ = [

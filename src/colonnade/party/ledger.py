@@ -21,7 +21,6 @@ from colonnade.net.faults import PolicyError
 from colonnade.net.refusals import Rule
 from colonnade.party import terms
 from colonnade.party.account import Account
-from colonnade.party.card import check_name
 from colonnade.party.entries import (
     ALL_PARTIES,
     Event,
@@ -37,6 +36,7 @@ from colonnade.party.home import Home
 from colonnade.party.identity import Me
 from colonnade.party.jobs import Job
 from colonnade.party.ledger_file import LedgerFile, snapshot
+from colonnade.party.names import check_name
 from colonnade.party.outputs import writing
 from colonnade.party.quotas import Counters
 from colonnade.party.usage import Usage, add_usage, usage_of

@@ -12,9 +12,9 @@ from tomlkit.exceptions import TOMLKitError
 from colonnade.errors import InputError
 from colonnade.mpc.disclosure import Disclosure, Protection
 from colonnade.party import home_files, toml_sections
-from colonnade.party.card import check_name
 from colonnade.party.grant import Grant
 from colonnade.party.home import Home
+from colonnade.party.names import check_name
 from colonnade.party.offered import Offered
 from colonnade.party.outputs import replace_private
 from colonnade.party.policy import Policy, parse_policy, policy_text

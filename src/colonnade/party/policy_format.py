@@ -13,8 +13,8 @@ import msgspec
 
 from colonnade.errors import InputError
 from colonnade.mpc.disclosure import Disclosure, Protection
-from colonnade.party.card import check_name
 from colonnade.party.grant import JOB_KINDS, QUOTAS, UNLIMITED, Grant
+from colonnade.party.names import check_name
 from colonnade.party.offered import REFRESH_SECONDS, Offered
 from colonnade.tables.sql import Query
 
