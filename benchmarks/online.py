@@ -3,14 +3,15 @@
     python benchmarks/online.py [--keep FOLDER]
 
 The model has 100 sealed trees of depth 5, on 50 columns at each party. Every request is one row
-over HTTP, with an id that the partner has, and counts against its quotas. The client and both
-servers share this machine, on loopback. --keep reuses the tables, models and tags of a run.
+over HTTP, with an id that the partner has. It counts against the quotas, and must get the score of
+`predict`. The client and both servers share this machine. --keep reuses a run's model and tags.
 """
 
 import argparse
 import http.client
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -56,10 +57,26 @@ def set_up() -> None:
         run(*COLONNADE, "init", party, at(party))
     for party, other in (("bank", "telco"), ("telco", "bank")):
         run(*COLONNADE, "trust", scratch / other / f"{other}.card", at(party))
-    for table, rows in SIZES.items():
-        telco.head(rows).write_parquet(path := scratch / f"{table}.parquet")
-        terms = ["--to=bank", "--scores-per-id=1000"]
-        run(*COLONNADE, "offer", f"{table}={path}", *terms, at("telco"))
+    for size, rows in SIZES.items():
+        telco.head(rows).write_parquet(scratch / f"{size}.parquet")
+    offer("telco", "small")
+    with listening("serve", at("telco")) as (_, served):
+        parties = [f"--party=bank={scratch / 'bank.parquet'}", *partner_at(served["address"])]
+        settings = ["--label=y", "--trees=100", "--depth=5", "--holdout=0"]
+        run(*COLONNADE, "train", *parties, *settings, f"--out={scratch / 'model'}")
+        run(*COLONNADE, "predict", scratch / "model", *parties, f"--out={scratch / 'scores.csv'}")
+    for size in SIZES:  # The same partner twice, so that only its table differs.
+        shutil.copytree(scratch / "telco", scratch / size)
+        offer(size, size)
+
+
+def offer(home: str, size: str) -> None:
+    terms = ["--to=bank", "--scores-per-id=1000", "--overwrite"]
+    run(*COLONNADE, "offer", f"customers={scratch / size}.parquet", *terms, at(home))
+
+
+def partner_at(address: str) -> list[str]:
+    return [f"--party=telco=grpcs://{address}/customers", at("bank")]
 
 
 @contextmanager
@@ -89,7 +106,7 @@ def ask(url: str, rows: list[int]) -> list[float]:
             (score,) = json.load(connection.getresponse())["scores"]
             seconds.append(time.perf_counter() - started)
             assert score["linked"], score
-            assert score["probability"] == expected[url][row], score
+            assert score["probability"] == expected[row], score
     return seconds
 
 
@@ -100,28 +117,25 @@ def ask_together(url: str, count: int) -> list[float]:
         return [seconds for share in shares for seconds in share]
 
 
-def start_scoring(stack: ExitStack, address: str, table: str):
-    model, scores = scratch / f"{table}-model", scratch / f"{table}.csv"
-    partner = [f"--party=telco=grpcs://{address}/{table}", at("bank")]
-    both = [f"--party=bank={scratch / 'bank.parquet'}", *partner]
-    if not scores.exists():
-        settings = ["--label=y", "--trees=100", "--depth=5", "--holdout=0", "--overwrite"]
-        run(*COLONNADE, "train", *both, *settings, f"--out={model}")
-        run(*COLONNADE, "predict", model, *both, f"--out={scores}")
-    for attempt in ("first start", "second start"):
-        started = time.perf_counter()
-        scorer = stack.enter_context(ExitStack())
-        process, facts = scorer.enter_context(listening("serve-model", model, *partner))
-        print(
-            f"{SIZES[table]:,} rows, {attempt}: {time.perf_counter() - started:.1f} s", flush=True
-        )
-        if attempt == "first start":
-            scorer.close()
-    expected[facts["url"]] = pl.read_csv(scores)["probability"].to_list()
-    return process, facts["url"]
+def start(running: ExitStack, size: str) -> tuple[str, dict[str, psutil.Process]]:
+    """Both servers for one size of table, and the URL."""
+    for again in (False, True):
+        with ExitStack() as stack:
+            partner, served = stack.enter_context(listening("serve", at(size)))
+            started, options = time.perf_counter(), partner_at(served["address"])
+            caller, facts = stack.enter_context(
+                listening("serve-model", scratch / "model", *options)
+            )
+            seconds = time.perf_counter() - started
+            print(
+                f"Starting{' again' * again} on {SIZES[size]:,} rows: {seconds:.1f} s", flush=True
+            )
+            if again:
+                running.push(stack.pop_all())
+    return facts["url"], {"serve-model": caller, "serve": partner}
 
 
-def measure(partner: psutil.Process, caller: psutil.Process, urls: dict[str, str]) -> None:
+def measure(urls: dict[str, str], servers: dict[str, psutil.Process]) -> None:
     print(f"One request at a time, {SINGLE:,} for each table")
     seconds = {table: [] for table in urls}
     for first in range(0, SINGLE, 100):  # In turns, so that other load falls on both alike.
@@ -134,7 +148,6 @@ def measure(partner: psutil.Process, caller: psutil.Process, urls: dict[str, str
 
     print(f"{MANY:,} requests from {CLIENTS} clients at once")
     ask_together(urls["large"], MANY // 5)  # Until the pools of transfers have their full size.
-    servers = {"serve-model": caller, "serve": partner}
     before = {name: each.memory_info().rss for name, each in servers.items()}
     started = time.perf_counter()
     waits = 1000 * np.quantile(ask_together(urls["large"], MANY), [0.5, 0.99])
@@ -148,16 +161,16 @@ def measure(partner: psutil.Process, caller: psutil.Process, urls: dict[str, str
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--keep", type=Path, metavar="FOLDER")
-    options, missed, expected = parser.parse_args(), [], {}
+    options, missed = parser.parse_args(), []
     os.environ.pop("COLONNADE_TOKEN", None)
     with ExitStack() as running:
         scratch = Path(options.keep or running.enter_context(tempfile.TemporaryDirectory()))
         scratch.mkdir(parents=True, exist_ok=True)
-        if not (scratch / "large.parquet").exists():
+        if not (scratch / "large").exists():
             set_up()
         customers = pl.read_parquet(scratch / "bank.parquet").drop("y").to_dicts()
         bodies = [json.dumps({"rows": [row]}).encode() for row in customers]
-        server, served = running.enter_context(listening("serve", at("telco")))
-        scorers = {table: start_scoring(running, served["address"], table) for table in SIZES}
-        measure(server, scorers["large"][0], {table: url for table, (_, url) in scorers.items()})
+        expected = pl.read_csv(scratch / "scores.csv")["probability"].to_list()
+        started = {size: start(running, size) for size in SIZES}
+        measure({size: url for size, (url, _) in started.items()}, started["large"][1])
     sys.exit(any(missed))

@@ -97,6 +97,7 @@ def test_an_id_alone_takes_the_stored_row_and_columns_override_it(frame):
         ({"id": True}, "give the id as text"),
         ({"id": " "}, "the id is blank"),
         ({"id": None}, "the id is blank"),
+        ({"id": "1.2E+11"}, "scientific notation"),
     ],
 )
 def test_a_bad_row_is_named(frame, change, words):
@@ -110,3 +111,11 @@ def test_a_bad_row_is_named(frame, change, words):
 def test_anything_but_a_few_whole_rows_is_refused(frame, rows):
     with pytest.raises(InputError):
         fitted(frame)[0].read(rows)
+
+
+def test_ids_of_several_columns_get_the_keys_of_a_file():
+    table = pl.DataFrame({"branch": ["a\x1f", "a"], "number": ["1", "\x1f1"]})
+    own = OwnData.read(Setup("bank", id_columns=("branch", "number")), table)
+    ids = RowReader("bank", table.columns, [], None).read(table.to_dicts()).ids
+    assert ids.keys.to_list() == own.ids.keys.to_list()
+    assert ids.typed.equals(table)

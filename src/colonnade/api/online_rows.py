@@ -34,6 +34,7 @@ from colonnade.tables.text import category_keys
 
 Row = Mapping[str, Any]
 
+_PLAIN_ID = re.compile(r"[\w@.-]+")  # Neither blank nor rounded, so it needs no closer look.
 _PLAIN_NUMBER = re.compile(r"-?[0-9]{1,20}(?:\.[0-9]{1,20})?")
 _SPELLINGS_KEPT, _LONGEST_KEPT = 2048, 200  # Of each column's categories.
 
@@ -70,8 +71,7 @@ class RowReader:
         if not 1 <= len(rows) <= MAX_BATCH:
             raise self._blank.error(f"it has {len(rows):,} rows. Send 1 to {MAX_BATCH:,}.")
         cells = [self._cells(row, at) for at, row in enumerate(rows)]
-        typed = pl.DataFrame([self._id_column(cells, name) for name in self.id_columns])
-        ids = read_ids(replace(self._blank, frame=typed), self.id_columns, unique=False)
+        ids = self._ids(cells)
         bare = [at for at, row in enumerate(rows) if len(row) == len(self.id_columns)]
         codes = [binner.encode(cells) for binner in self._binners]
         if bare and self._stored is not None:
@@ -98,6 +98,13 @@ class RowReader:
             advice = "Give the id and every column of the model, with null for a blank."
             raise self._blank.error(f"it lacks {listing(lacking)}. {advice}", rows=[at])
         return {**row, **{name: alike[fold(name)][0] for name in absent}}
+
+    def _ids(self, rows: Sequence[Row]) -> Ids:
+        columns = [self._id_column(rows, name) for name in self.id_columns]
+        if len(columns) == 1 and all(_PLAIN_ID.fullmatch(id or "") for id in columns[0].to_list()):
+            return Ids(columns[0], columns[0].to_frame())
+        table = replace(self._blank, frame=pl.DataFrame(columns))
+        return read_ids(table, self.id_columns, unique=False)
 
     def _id_column(self, rows: Sequence[Row], name: str) -> pl.Series:
         cells = [row[name] for row in rows]
