@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from colonnade.api.arguments import Place
+from colonnade.api.partners import check_timeout
 from colonnade.api.sources import parse_served
 from colonnade.errors import InputError
 from colonnade.net.channel import Channel
@@ -37,6 +38,7 @@ def check(
     Without `party`, any trusted party may answer. A failure raises PeerError, and names the cause:
     the address, a certificate, the version or a rule of the policy.
     """
+    check_timeout(timeout)
     served, place, meter = parse_served(source), Home.find(home), meter or Meter()
     me = load_identity(place)
     channel = _dial(Trust(place), me, party, served.address, meter, timeout or PATIENCE)

@@ -2,6 +2,7 @@
 
 import logging
 import time
+import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import cached_property
@@ -12,6 +13,7 @@ from colonnade.api.sources import is_served, parse_served
 from colonnade.errors import DeclinedError, InputError
 from colonnade.net.faults import Cause, FaultError
 from colonnade.net.meter import Meter
+from colonnade.net.refusals import Rule
 from colonnade.party import pipe
 from colonnade.party.home import Home
 from colonnade.party.rehearsal import Rehearsal
@@ -29,6 +31,7 @@ Result = TypeVar("Result")
 _DROPS = 3  # Retried in a row. An attempt that lasts this long starts the count again:
 _STEADY_SECONDS = 300
 _RETURN_SECONDS = 20  # How long a partner that dropped out may take to listen again.
+_PAUSE_SECONDS = 2
 
 
 class Partners:
@@ -91,17 +94,29 @@ class Partners:
 
     def persist(self, attempt: Callable[[], Result]) -> Result:
         """Run a whole session, and again if the connection to a served partner drops."""
-        drops = 0
+        from colonnade.net.dial import ConnectError
+        from colonnade.net.grpc_setup import PATIENCE
+
+        drops, last, missed_by = 0, None, 0.0
         while True:
             started = time.monotonic()
             try:
                 return attempt()
             except FaultError as error:
-                drops = drops + 1 if time.monotonic() - started < _STEADY_SECONDS else 1
+                now = time.monotonic()
+                if getattr(error, "rule", None) is Rule.MAX_JOBS and now < missed_by:
+                    time.sleep(_PAUSE_SECONDS)  # It may still count the job that was cut off.
+                    continue
+                if isinstance(error, ConnectError) and last and last.party == error.party:
+                    both = f"{last.cause} Then it {error.cause}"
+                    raise ConnectError(error.party, error.reason, both) from None
+                drops = drops + 1 if now - started < _STEADY_SECONDS else 1
                 dropped = error.code in (Cause.LOST, Cause.SILENT, Cause.INTERRUPTED)
                 if not dropped or error.party not in self.served or drops > _DROPS:
                     raise
                 logging.getLogger("colonnade").warning("%s Reconnecting (%d).", error, drops)
+                traceback.clear_frames(error.__traceback__)  # They hold the attempt's memory.
+                last, missed_by = error, now + (self._patience or PATIENCE)
                 self._wait = min(_RETURN_SECONDS, self._patience or _RETURN_SECONDS)
 
     @cached_property
@@ -144,6 +159,11 @@ class Partners:
         }
 
 
+def check_timeout(patience: float | None) -> None:
+    if patience is not None and not 1 <= patience <= 86_400:
+        raise InputError(f"timeout must be between 1 and 86400 seconds, not {patience}.")
+
+
 @contextmanager
 def gather(
     parties: Parties,
@@ -155,8 +175,7 @@ def gather(
     monitor: Monitor | None = None,
 ) -> Iterator[Partners]:
     """Start the partners that are given as files, and stop them however the block ends."""
-    if patience is not None and not 1 <= patience <= 86_400:
-        raise InputError(f"timeout must be between 1 and 86400 seconds, not {patience}.")
+    check_timeout(patience)
     partners = Partners(parties, setups, home, trees, patience, monitor or Monitor())
     try:
         partners.start()

@@ -34,12 +34,21 @@ def serve(
 
 def models(*, home: Place | None = None) -> list[Holding]:
     """The parts of models, unfinished runs and links that this party holds, the oldest first."""
-    return holdings.list_holdings(Home.find(home))
+    return holdings.list_holdings(_existing(home))
 
 
 def delete_models(*ids: str, home: Place | None = None) -> list[Holding]:
     """Delete what has these ids, or their first digits. A model cannot score without its part."""
-    found = list(dict.fromkeys(holdings.find_holding(Home.find(home), each) for each in ids))
+    place = _existing(home)
+    found = list(dict.fromkeys(holdings.find_holding(place, each) for each in ids))
     for holding in found:
         holdings.delete_holding(holding)
     return found
+
+
+def _existing(home: Place | None) -> Home:
+    """A mistyped home must not pass for one that holds nothing."""
+    from colonnade.party.identity import load_identity
+
+    load_identity(place := Home.find(home))
+    return place

@@ -9,12 +9,13 @@ from pathlib import Path
 
 import msgspec
 
-from colonnade.errors import InputError
+from colonnade.errors import DeclinedError, InputError
 from colonnade.models.trees.plan import Plan
-from colonnade.party.checkpoints import count_rounds, runs_in
+from colonnade.party.checkpoints import ChangedError, count_rounds, runs_in
 from colonnade.party.jobs import new_token
 
 _log = logging.getLogger("colonnade")
+_REFUSED = "refused"  # Marks a run whose inputs had changed when it was last tried.
 
 
 @contextmanager
@@ -24,9 +25,13 @@ def run_in(folder: Path, parties: tuple[str, ...], plan: Plan, resume: bool) -> 
     run_id = (resume and _furthest(folder, parties[0], kind)) or new_token()[:16] + kind
     try:
         yield run_id
+    except ChangedError:
+        with suppress(OSError):
+            (folder / run_id / parties[0] / _REFUSED).touch(mode=0o600)
+        raise
     except BaseException as error:
         rounds = count_rounds(folder / run_id / parties[0])
-        if rounds and not isinstance(error, InputError):
+        if rounds and not isinstance(error, InputError | DeclinedError):
             _log.info("%d rounds are saved in %s. Add --resume to continue.", rounds, folder)
         raise
     for run in runs_in(folder):
@@ -35,10 +40,17 @@ def run_in(folder: Path, parties: tuple[str, ...], plan: Plan, resume: bool) -> 
         folder.rmdir()
 
 
+def _refused_at(folder: Path) -> int:
+    """Runs that were refused take turns, after all others, so that none hides one that fits."""
+    with suppress(OSError):
+        return (folder / _REFUSED).stat().st_mtime_ns
+    return 0
+
+
 def _furthest(folder: Path, caller: str, kind: str) -> str | None:
     saved = {run.name: count for run in runs_in(folder) if (count := count_rounds(run / caller))}
     if alike := [run_id for run_id in saved if run_id.endswith(kind)]:
-        return max(alike, key=saved.__getitem__)
+        return max(alike, key=lambda run: (-_refused_at(folder / run / caller), saved[run]))
     if saved:
         raise InputError(
             f"The rounds in {folder} were grown with other parties or settings. "

@@ -110,16 +110,19 @@ class Channel:
             while self._receiving:
                 self._receiving = self.inbox.take() != bytes([frames.GOODBYE])
         finally:
-            self._receiving = False
-            self._link.close()
+            self._release()
 
     def abort(self, fault: FaultError) -> None:
         """Tell the peer that the job is over, why, and which party is at fault. Never raises."""
         if self._sending:
             self._sending = False
             self._link.put(frames.encode_abort(fault))
-        self._receiving = False
         self.inbox.fail(fault)
+        self._release()
+
+    def _release(self) -> None:
+        self._receiving = False
+        self.while_waiting = None  # A cycle through it would keep 100 MB of transfers alive.
         self._link.close()
 
     def _send(self, kind: int, label: bytes, payload: bytes | memoryview) -> None:
@@ -149,8 +152,8 @@ class Channel:
 
     def _take(self) -> bytes:
         if self._receiving:
-            while self._has_idle_work and self.while_waiting is not None and self.inbox.empty():
-                self._has_idle_work = self.while_waiting()
+            while self._has_idle_work and (work := self.while_waiting) and self.inbox.empty():
+                self._has_idle_work = work()
             frame = self.inbox.take()
             if frame != bytes([frames.GOODBYE]):
                 self.meter.bytes += len(frame)

@@ -5,7 +5,7 @@ from queue import Empty, SimpleQueue
 from typing import Protocol
 
 from colonnade.net import frames
-from colonnade.net.faults import FaultError
+from colonnade.net.faults import Cause, FaultError
 
 # A sender waits before it starts a message while more than this is queued for the peer.
 BACKLOG_BYTES = 1 << 30
@@ -41,7 +41,9 @@ class Inbox:
 
     def deliver(self, frame: bytes) -> None:
         kind = frame[0] if frame else 0
-        if kind == frames.ABORT:
+        if self.ended:  # Nobody would ever take it.
+            self.fail(FaultError(self.peer, Cause.UNEXPECTED, "went on sending after its goodbye."))
+        elif kind == frames.ABORT:
             self.fail(frames.decode_abort(frame, self.peer))
         elif self.failure is None:
             self._delivered += weight(frame)
@@ -56,6 +58,14 @@ class Inbox:
             self._queue.put(failure)
             if self.on_failure is not None:
                 self.on_failure(failure)
+
+    def discard(self) -> None:
+        """Free what a job that has ended left here. It would wait for the cycle collector."""
+        self._queue = SimpleQueue()
+        if self.failure is not None:
+            # Its traceback holds every variable of the job.
+            self.failure.__traceback__ = self.failure.__context__ = None
+            self._queue.put(self.failure)
 
     def take(self) -> bytes:
         while True:

@@ -196,6 +196,7 @@ class Listener:
             else:
                 _log.exception("A job for %s failed.", channel.peer)
         finally:
+            channel.inbox.discard()
             # Only now, so that a caller cannot pile up work by hanging up and calling again.
             with self._changed:
                 self._running -= 1

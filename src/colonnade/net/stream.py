@@ -77,8 +77,9 @@ class StreamLink:
         """Deliver frames until the stream ends. If it ends unannounced, `explain` says why."""
         try:
             for frame in incoming:
+                late = self.inbox.ended
                 self.inbox.deliver(frame)
-                if frame and frame[0] == frames.ABORT:
+                if late or (frame and frame[0] == frames.ABORT):
                     break
                 while self.inbox.held_bytes > _INBOX_BYTES and self.inbox.failure is None:
                     time.sleep(0.005)

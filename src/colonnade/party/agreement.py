@@ -5,7 +5,8 @@ names the rule that forbids it. Only when all have consented does the caller say
 """
 
 from collections.abc import Mapping
-from typing import Annotated
+from contextlib import suppress
+from typing import Annotated, NoReturn
 
 import msgspec
 
@@ -23,6 +24,7 @@ from colonnade.party.terms import Terms
 from colonnade.party.wishes import Wishes
 
 VERSION = 1  # Raise it whenever a job's description or its protocol changes.
+MAX_PARTIES = 64  # As many as a ledger's entry names.
 
 _Count = Annotated[int, msgspec.Meta(ge=0, lt=1 << 62)]
 _Key = Annotated[bytes, msgspec.Meta(min_length=KEY_BYTES, max_length=KEY_BYTES)]
@@ -34,6 +36,12 @@ class Request(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     wishes: Wishes = Wishes()
     # The relay keys of partners that the caller runs itself, from files.
     guest_keys: dict[str, _Key] = {}
+
+
+def _check_parties(job: Job) -> None:
+    if len(job.parties) > MAX_PARTIES:
+        raise InputError(f"A job can have {MAX_PARTIES} parties, not {len(job.parties):,}.")
+    check_names(job.parties)
 
 
 class Proposal(msgspec.Struct, frozen=True):
@@ -49,7 +57,7 @@ class Proposal(msgspec.Struct, frozen=True):
         try:
             request = msgspec.json.decode(self.request, type=Request)
             if request.job is not None:
-                check_names(request.job.parties)
+                _check_parties(request.job)
         except (msgspec.DecodeError, InputError, RecursionError):
             raise PeerError(caller, "proposed a job that is not valid.") from None
         if request.job and (request.job.parties[0] != caller or me not in request.job.parties[1:]):
@@ -93,10 +101,25 @@ class JobSession(Session):
             elif self.me == other:
                 self.network.channel(party).receive_record(step, _Ready)
 
+    def stop_together(self, error: Exception) -> NoReturn:
+        """End the job for a cause that every party has found. Each raises its own `error`.
+
+        The label holder goes first: a partner's abort carries only a code, and could otherwise
+        reach it before it knows the cause.
+        """
+        with suppress(PeerError):
+            for partner in self.partners:
+                self.wait_for(partner, "stopping")
+            if self.me != 0:
+                self.wait_for(0, "stopped")  # Its abort comes instead.
+        raise error
+
 
 def propose(network: Network, requests: Mapping[int, Request]) -> dict[int, Consent]:
     """Ask every partner. One that objects stops the job."""
     for partner, request in requests.items():
+        if request.job is not None:
+            _check_parties(request.job)
         proposal = Proposal(VERSION, msgspec.json.encode(request).decode())
         network.channel(partner).send_record("job", proposal)
     return {each: network.channel(each).receive_record("consent", Consent) for each in requests}

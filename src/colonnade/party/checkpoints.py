@@ -20,11 +20,23 @@ FILE = "rounds.sqlite"
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS rounds (
-    number INTEGER PRIMARY KEY, attempt TEXT NOT NULL, body BLOB NOT NULL, seal BLOB NOT NULL
+    number INTEGER PRIMARY KEY, attempt TEXT NOT NULL, body BLOB NOT NULL,
+    inputs BLOB NOT NULL, seal BLOB NOT NULL
 );
 PRAGMA user_version = {VERSION};
 COMMIT;
 """
+# A damaged file may hold any type in any column.
+_ROUNDS = """
+SELECT CAST(attempt AS BLOB), CAST(body AS BLOB), CAST(inputs AS BLOB), CAST(seal AS BLOB)
+FROM rounds ORDER BY number
+"""
+# SQLITE_ERROR is what a damaged schema gives. A full, failing or locked disk is not damage.
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+
+
+class ChangedError(InputError):
+    """Saved rounds were grown from other inputs."""
 
 
 @dataclass(frozen=True)
@@ -43,33 +55,40 @@ class Checkpoints:
     def load(self) -> list[Round] | None:
         """The saved rounds up to the first that is damaged; None if they are for other inputs."""
         rounds: list[Round] = []
-        if self._path.exists():
-            try:
-                query = "SELECT attempt, body, seal FROM rounds ORDER BY number"
-                for attempt, body, seal in self._open().execute(query).fetchall():
-                    if seal != self._seal(len(rounds), each := Round(attempt, body)):
-                        return rounds or None
-                    rounds.append(each)
-            except sqlite3.DatabaseError:  # Rounds can be grown again.
-                self.close()
-                shutil.rmtree(self._path.parent, ignore_errors=True)
+        for attempt, body, inputs, seal in self._rows():
+            if None in (attempt, body, inputs) or seal != _seal(len(rounds), attempt, body, inputs):
+                break
+            if inputs != self._inputs:
+                return rounds or None
+            rounds.append(Round(attempt.decode(), body))
         return rounds
 
     def save(self, number: int, latest: Round) -> None:
         """Keep a round, counted from 0, in place of it and all later ones."""
         with self._writing(), (database := self._open()):
             database.execute("DELETE FROM rounds WHERE number >= ?", (number,))
-            row = (number, latest.attempt, latest.body, self._seal(number, latest))
-            database.execute("INSERT INTO rounds VALUES (?, ?, ?, ?)", row)
+            seal = _seal(number, latest.attempt.encode(), latest.body, self._inputs)
+            row = (number, latest.attempt, latest.body, self._inputs, seal)
+            database.execute("INSERT INTO rounds VALUES (?, ?, ?, ?, ?)", row)
 
     def close(self) -> None:
         if self._database is not None:
             self._database.close()
         self._database = None
 
-    def _seal(self, number: int, each: Round) -> bytes:
-        head = self._inputs + f"{number} {each.attempt} ".encode()
-        return hashlib.sha256(head + each.body).digest()
+    def _rows(self) -> list[tuple[bytes, bytes, bytes, bytes]]:
+        if self._path.exists():
+            with self._writing():
+                try:
+                    return self._open().execute(_ROUNDS).fetchall()
+                except sqlite3.Error as error:
+                    if error.sqlite_errorcode & 0xFF not in _DAMAGE:
+                        raise
+                except UnicodeError:  # SQLite's message quotes the damage.
+                    pass
+            self.close()
+            shutil.rmtree(self._path.parent, ignore_errors=True)  # Rounds can be grown again.
+        return []
 
     def _open(self) -> sqlite3.Connection:
         if self._database is None:
@@ -93,10 +112,14 @@ class Checkpoints:
             raise ColonnadeError(f"Cannot write {self._path}: {error}.") from error
 
 
+def _seal(number: int, attempt: bytes, body: bytes, inputs: bytes) -> bytes:
+    return hashlib.sha256(b"%d %b %b%b" % (number, attempt, inputs, body)).digest()
+
+
 def count_rounds(folder: Path) -> int:
     if not (folder / FILE).exists():
         return 0
-    with suppress(sqlite3.Error), closing(sqlite3.connect(folder / FILE)) as database:
+    with suppress(sqlite3.Error, UnicodeError), closing(sqlite3.connect(folder / FILE)) as database:
         return int(database.execute("SELECT count(*) FROM rounds").fetchone()[0])
     return 0
 

@@ -7,6 +7,7 @@ Everyone learns one bit. Like every input, the count binds only a caller that fo
 
 import numpy as np
 
+from colonnade.arrays import Reals
 from colonnade.linking.exact import MAX_ROWS
 from colonnade.models.trees.plan import Targets
 from colonnade.mpc.comparison import is_negative
@@ -16,20 +17,29 @@ from colonnade.net.faults import PolicyError
 from colonnade.net.refusals import Rule
 from colonnade.party.agreement import JobSession
 
-_LEAST_WEIGHT = 2.0**-8  # Of the mean. Smaller weights would let a few heavy rows pose as many.
+_LEAST_WEIGHT = 2.0**-8  # Of a usual weight. Less would let a few heavy rows pose as many.
+_REAL_SHARE = 0.25  # Light rows that carry this much together, as a common class does, count.
 
 
 def require_enough_rows(session: JobSession, linked: int, targets: Targets | None) -> None:
     least = session.go.min_rows
     if least and (linked < least or not _enough(session, targets, least)):
-        raise PolicyError(session.names[session.go.asked_by], Rule.MIN_ROWS, least)
+        session.stop_together(PolicyError(session.names[session.go.asked_by], Rule.MIN_ROWS, least))
+
+
+def _rows_that_count(weights: Reals) -> int:
+    weights = weights / weights.max()
+    # The plain mean is no yardstick, since enough light rows pull it down to their own level.
+    light = weights < _LEAST_WEIGHT * np.average(weights, weights=weights)
+    if weights[light].sum() >= _REAL_SHARE * weights.sum():
+        light = weights < _LEAST_WEIGHT * weights.mean()
+    return int(np.count_nonzero(~light))
 
 
 def _enough(session: JobSession, targets: Targets | None, least: int) -> bool:
     count, enough = None, Shared.absent((1,), 1)
     if targets is not None:
-        weights = targets.weights[~targets.held_out] / targets.weights.max()
-        count = np.count_nonzero(weights >= _LEAST_WEIGHT * weights.mean())
+        count = _rows_that_count(targets.weights[~targets.held_out])
     if session.computes:
         zero = Shared(np.zeros(1, np.uint64), session.me, 32, 0, 0)
         enough = ~is_negative(session.pair(), zero.plus_private(count, MAX_ROWS).plus(-least))

@@ -5,6 +5,7 @@ Everything is filed under the caller's authenticated name, so no caller can reac
 
 import shutil
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -69,21 +70,26 @@ def _holdings(home: Home) -> Iterator[Holding]:
     def facts(path: Path) -> tuple[str, str, datetime]:
         return path.stem, path.parent.name, datetime.fromtimestamp(path.stat().st_mtime, UTC)
 
+    gone = suppress(FileNotFoundError)  # A running server removes the rounds of finished runs.
     for path in home.models.glob(f"*/{_TOKEN}"):
-        yield Holding("model", *facts(path), _describe_model(path), path)
+        with gone:
+            yield Holding("model", *facts(path), _describe_model(path), path)
     for path in home.unfinished.glob(f"*/{_TOKEN}"):
-        rounds = sum(map(count_rounds, path.iterdir()))
-        yield Holding("unfinished", *facts(path), f"{rounds:,} rounds", path)
+        with gone:
+            rounds = sum(map(count_rounds, path.iterdir()))
+            yield Holding("unfinished", *facts(path), f"{rounds:,} rounds", path)
     for path in home.links.glob(f"*/{_TOKEN}.csv"):
-        yield Holding("link", *facts(path), str(path), path)
+        with gone:
+            yield Holding("link", *facts(path), str(path), path)
 
 
 def _describe_model(path: Path) -> str:
     from colonnade.party.store import load_part
 
+    if not (files := list(path.glob(f"*/{PART_FILE}"))):
+        return "empty: its job has not got as far as saving it"
     try:
-        (file,) = path.glob(f"*/{PART_FILE}")
-        part = load_part(file.parent)
+        part = load_part(files[0].parent)
     except ValueError:
         return "damaged, or from a newer release"
     return (

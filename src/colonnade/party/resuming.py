@@ -15,12 +15,12 @@ import numpy as np
 import polars as pl
 
 from colonnade.arrays import Array, Integers, Octets
-from colonnade.errors import InputError
 from colonnade.models.journal import Journal
 from colonnade.models.trees.plan import Targets
 from colonnade.mpc.disclosure import Disclosure
 from colonnade.mpc.session import LABEL_HOLDER, Private, Session
-from colonnade.party.checkpoints import Checkpoints, Round
+from colonnade.party.agreement import JobSession
+from colonnade.party.checkpoints import ChangedError, Checkpoints, Round
 from colonnade.party.jobs import TrainJob
 from colonnade.tables.encoding import Encoding
 
@@ -33,8 +33,8 @@ def digest_inputs(
     codes: Octets,
     targets: Targets | None,
 ) -> bytes:
-    """One party's inputs to training, whatever order the link gave to the rows."""
-    order = np.argsort(rows)
+    """One party's inputs to training, whatever order the link or a database gave to the rows."""
+    order = keys.gather(rows).arg_sort().to_numpy()
     digest = hashlib.sha256(msgspec.json.encode((job.parties, job.plan, encoding)))
     digest.update(keys.gather(rows[order]).str.join("\0").item().encode())
     private = () if targets is None else (targets.values, targets.weights, targets.held_out)
@@ -45,7 +45,7 @@ def digest_inputs(
 
 @contextmanager
 def agreed_journal(
-    session: Session, job: TrainJob, unfinished: Path, inputs: bytes
+    session: JobSession, job: TrainJob, unfinished: Path, inputs: bytes
 ) -> Iterator[Journal]:
     """Every party calls this. `unfinished` is where it keeps the rounds of its runs."""
     folder = unfinished / str(job.run_id) / session.names[session.me]
@@ -59,12 +59,15 @@ def agreed_journal(
         )
 
 
-def _common_rounds(session: Session, ours: list[Round] | None) -> list[Round]:
+def _common_rounds(session: JobSession, ours: list[Round] | None) -> list[Round]:
     counts = np.concatenate(_from_each(session, np.array([-1 if ours is None else len(ours)])))
     if ours is None or counts.min() < 0:
-        raise InputError(
-            f"{session.names[counts.argmin()]}'s linked rows, or the options that shape them, have "
-            "changed since the saved rounds were grown. Restore them, or train without --resume."
+        whose = " and ".join(f"{session.names[party]}'s" for party in np.flatnonzero(counts < 0))
+        session.stop_together(
+            ChangedError(
+                f"{whose} linked rows, or the options that shape them, have changed since the "
+                "saved rounds were grown. Restore them, or train without --resume."
+            )
         )
     ours = ours[: counts.min()]
     if ours:

@@ -94,10 +94,14 @@ class ServedSeat:
         replace_private(path, numbered.write_csv().encode())
 
     def tidy(self) -> None:
-        """Remove the folder of a run whose rounds are gone."""
-        if isinstance(job := self._request.job, TrainJob) and job.run_id:
-            with suppress(OSError):
-                (holdings.runs_folder(self._site.home, self._caller) / job.run_id).rmdir()
+        """Remove the empty folders of a part that could not be saved, or of a finished run."""
+        if isinstance(job := self._request.job, TrainJob):
+            site = self._site
+            part = holdings.part_folder(site.home, self._caller, job.model_id, site.name)
+            run = [holdings.runs_folder(site.home, self._caller) / job.run_id] if job.run_id else []
+            for folder in (part, part.parent, *run):
+                with suppress(OSError):
+                    folder.rmdir()
 
     def _relay_keys(self, job: Job | None) -> RelayKeys:
         """Further partners talk to the computing partner, and only under keys that it pinned.
@@ -109,8 +113,10 @@ class ServedSeat:
             needed = [job.parties[COMPUTING_PARTNER]]
             if needed == [site.name]:
                 needed, keys = list(job.parties[2:]), self._request.guest_keys
-        keys = keys | site.trust.relay_keys(needed)
-        if not set(needed).issubset(keys):
+        pinned = site.trust.relay_keys(needed)
+        posing = pinned.keys() & keys.keys()  # A file under the name of a party known here.
+        keys = keys | pinned
+        if posing or not set(needed).issubset(keys):
             raise PolicyError(site.name, Rule.TRUST)
         return RelayKeys(load_identity(site.home).relay_secret, keys)
 
@@ -144,8 +150,10 @@ class ServedSeat:
             setup = msgspec.structs.replace(setup, exclude=(*setup.exclude, *withheld))
         if isinstance(job, TrainJob | PredictJob):
             folder = holdings.part_folder(site.home, self._caller, job.model_id, site.name)
+            if isinstance(job, TrainJob):
+                setup = self._request.wishes.apply(setup, whole.table, offered)
             setup = msgspec.structs.replace(
-                self._request.wishes.apply(setup, offered),
+                setup,
                 folder=os.fsencode(folder),
                 unfinished=os.fsencode(holdings.runs_folder(site.home, self._caller)),
             )

@@ -121,9 +121,8 @@ class Server:
 
     def _handle(self, channel: Channel, _: str) -> None:
         call = _Call(channel)
-        with self._turn:
-            self._calls.add(call)
         try:
+            self._enrol(call)
             with self._metrics.running.track_inprogress():
                 answered = answer(channel, self.name, lambda request: self._admit(call, request))
             self._ended(call, "done" if answered.ran else "asked", notes=answered.notes or None)
@@ -134,19 +133,22 @@ class Server:
                 channel.abort(blame(error, self.name))
         finally:
             with self._turn:
-                self._calls.remove(call)
+                self._calls.discard(call)
             if call.seat is not None:
                 call.seat.tidy()
 
-    def _admit(self, call: _Call, request: Request) -> ServedSeat:
-        channel, most = call.channel, self._limits.max_jobs_per_caller
+    def _enrol(self, call: _Call) -> None:
+        """Before the request is read, so that silent calls count against their caller too."""
+        caller, most = call.channel.peer, self._limits.max_jobs_per_caller
         with self._turn:
-            theirs = (each for each in self._calls if each.channel.peer == channel.peer)
+            theirs = (each.channel.inbox for each in self._calls if each.channel.peer == caller)
             # One whose caller has said goodbye, or is gone, is about to end.
-            live = [each for each in theirs if each.request and not each.channel.inbox.ended]
-            call.request = request
-            if sum(each.channel.inbox.failure is None for each in live) >= most:
+            if sum(not inbox.ended and inbox.failure is None for inbox in theirs) >= most:
                 raise PolicyError(self.name, Rule.MAX_JOBS, most)
+            self._calls.add(call)
+
+    def _admit(self, call: _Call, request: Request) -> ServedSeat:
+        channel, call.request = call.channel, request
         call.seat = ServedSeat(
             self._site, channel.peer, request, lambda: self._listener.still_trusted(channel)
         )

@@ -13,7 +13,9 @@ import msgspec
 
 from colonnade.party.names import ANYONE
 from colonnade.party.setup import Setup
-from colonnade.tables.table import fold
+from colonnade.tables.cells import CellReader
+from colonnade.tables.kinds import Kind, infer
+from colonnade.tables.table import Table, fold
 
 _Few = msgspec.Meta(max_length=2000)
 
@@ -34,20 +36,28 @@ class Wishes(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             {_hide(salt, name): codes for name, codes in setup.special.items()},
         )
 
-    def apply(self, setup: Setup, columns: Iterable[str]) -> Setup:
-        """Add the wishes to a partner's own setup. Its operator's special codes stand."""
+    def apply(self, setup: Setup, table: Table, columns: Iterable[str]) -> Setup:
+        """Add the wishes to a partner's own setup. Its operator's special codes stand.
+
+        A wish that does not suit its column is dropped, since a failure would confirm the name.
+        """
         named = {_hide(self.salt, name): name for name in (*columns, ANYONE)}
-        special = {named[key]: codes for key, codes in self.special.items() if key in named}
         settled = set(map(fold, setup.special))
+        wished = (named[key] for key in self.categorical if key in named)
+        categorical = (*setup.categorical, *(each for each in wished if fold(each) not in settled))
+        settled.update(map(fold, categorical))
+        reader = CellReader(table)
+        special = {
+            name: codes
+            for key, codes in self.special.items()
+            if (name := named.get(key)) is not None and fold(name) not in settled
+            if name == ANYONE or infer(reader, name).kind is Kind.NUMBER
+        }
         return msgspec.structs.replace(
             setup,
             exclude=(*setup.exclude, *(named[key] for key in self.exclude if key in named)),
-            categorical=(
-                *setup.categorical,
-                *(named[key] for key in self.categorical if key in named),
-            ),
-            special={name: codes for name, codes in special.items() if fold(name) not in settled}
-            | setup.special,
+            categorical=categorical,
+            special=special | setup.special,
         )
 
 
