@@ -6,8 +6,9 @@ import numpy as np
 import polars as pl
 from sessions import run_sessions
 
-from colonnade.models.trees import boosting, scoring
-from colonnade.models.trees.plan import Plan, Settings, Targets
+from colonnade.models.fitted import Fitted
+from colonnade.models.plan import Plan, Settings, Targets
+from colonnade.models.trees import boosting
 from colonnade.mpc.disclosure import Protection
 from colonnade.tables.encoding import fit_encoding
 from colonnade.tables.reading import read_table
@@ -28,7 +29,9 @@ class Job:
 
     def train_and_score(self, session):
         trained = self.train(session)
-        return trained, scoring.predict(session, trained.ensemble, self.codes[session.me])
+        return trained, Fitted(trained.encoding, trained.model).scorer(session).margins(
+            self.codes[session.me]
+        )
 
     def run(self):
         """Every party's result of training, and the margins of all rows."""
@@ -47,7 +50,7 @@ def job(protection, parts, y, task=Task.BINARY, held_out=None, weights=None, **s
         table = read_table(pl.DataFrame({"key": rows, **columns}), party="some")
         encodings.append(fit_encoding(table, list(columns), rows, bins=settings.bins))
         codes.append(encodings[-1].encode(table, rows))
-    classes = 0 if task is Task.REGRESSION else int(y.max()) + 1
+    classes = int(y.max()) + 1 if task.has_classes else 0
     plan = Plan(
         Protection(protection), task, classes, weights is not None, held_out is not None, settings
     )

@@ -9,6 +9,7 @@ import polars as pl
 from boosted import job
 from parties import NAMES
 
+from colonnade.models.fitted import Fitted
 from colonnade.net.memory import connect_in_process
 from colonnade.party.account import Account
 from colonnade.party.agreement import Go, JobSession
@@ -17,7 +18,7 @@ from colonnade.party.jobs import OnlineJob
 from colonnade.party.online_job import Asker, answer_online
 from colonnade.party.own_data import OwnData
 from colonnade.party.setup import Setup
-from colonnade.party.store import Part, Trees
+from colonnade.party.store import Part
 from colonnade.tables.task import Task
 
 ROWS = 240
@@ -36,7 +37,7 @@ def trained(protection, parties, task):
     work = job(protection, columns, labels.get(task, signal), task, trees=3, depth=3, bins=8)
     results, margins = work.run()
     parts = [
-        Part("0" * 32, name, NAMES[:parties], ("id",), work.plan, Trees(encoding, each.ensemble))
+        Part("0" * 32, name, NAMES[:parties], ("id",), work.plan, Fitted(encoding, each.model))
         for name, encoding, each in zip(NAMES, work.encodings, results, strict=False)
     ]
     return columns, parts, work.codes[0], margins

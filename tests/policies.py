@@ -2,7 +2,7 @@
 
 import msgspec
 
-from colonnade.models.trees.plan import Plan, Settings
+from colonnade.models.plan import Plan, Settings
 from colonnade.mpc.disclosure import Protection
 from colonnade.party.grant import Grant
 from colonnade.party.jobs import PredictJob, TrainJob

@@ -9,7 +9,7 @@ import numpy as np
 from parties import run_networks
 from scipy.stats import chi2
 
-from colonnade.models.trees.plan import Plan, Settings
+from colonnade.models.plan import Plan, Settings
 from colonnade.mpc.disclosure import Protection
 from colonnade.party import agreement
 from colonnade.party.account import Account

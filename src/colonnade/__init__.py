@@ -6,7 +6,16 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from colonnade.api.checking import check
     from colonnade.api.dry_runs import dry_run
-    from colonnade.api.estimators import BoostedClassifier, BoostedRegressor
+    from colonnade.api.estimators import (
+        BoostedClassifier,
+        BoostedRegressor,
+        ForestClassifier,
+        ForestRegressor,
+        LinearClassifier,
+        LinearRegressor,
+        TreeClassifier,
+        TreeRegressor,
+    )
     from colonnade.api.identity import init, renew, revoke, trust
     from colonnade.api.ledgers import export_ledger, ledger_usage, verify_ledger
     from colonnade.api.linking import link
@@ -25,7 +34,11 @@ __all__ = [
     "BoostedRegressor",
     "ColonnadeError",
     "Costs",
+    "ForestClassifier",
+    "ForestRegressor",
     "InputError",
+    "LinearClassifier",
+    "LinearRegressor",
     "Linkage",
     "Monitor",
     "OnlineScorer",
@@ -33,6 +46,8 @@ __all__ = [
     "PolicyError",
     "Prediction",
     "Training",
+    "TreeClassifier",
+    "TreeRegressor",
     "check",
     "dry_run",
     "export_ledger",
@@ -55,7 +70,16 @@ __all__ = [
 _MODULES = {
     "api.checking": ("check",),
     "api.dry_runs": ("dry_run",),
-    "api.estimators": ("BoostedClassifier", "BoostedRegressor"),
+    "api.estimators": (
+        "BoostedClassifier",
+        "BoostedRegressor",
+        "ForestClassifier",
+        "ForestRegressor",
+        "LinearClassifier",
+        "LinearRegressor",
+        "TreeClassifier",
+        "TreeRegressor",
+    ),
     "api.identity": ("init", "renew", "revoke", "trust"),
     "api.ledgers": ("export_ledger", "ledger_usage", "verify_ledger"),
     "api.linking": ("link",),

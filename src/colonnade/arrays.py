@@ -17,3 +17,7 @@ def aligned_words(count: int) -> Words:
     """Zeros that start on a cache line, so that a vector of eight lies in one."""
     words = np.zeros(count + 8, np.uint64)
     return words[-words.ctypes.data // 8 % 8 :][:count]
+
+
+def spans(count: int, size: int) -> list[slice]:
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]

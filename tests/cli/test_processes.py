@@ -14,7 +14,7 @@ import time
 import psutil
 import pytest
 
-from colonnade.models.trees.plan import Settings
+from colonnade.models.plan import Settings
 
 COMMAND = [sys.executable, "-m", "colonnade"]
 

@@ -9,8 +9,9 @@ from scipy.special import expit, softmax
 from sklearn.metrics import log_loss, roc_auc_score
 
 from colonnade.errors import InputError
-from colonnade.models.trees import boosting, scoring
-from colonnade.models.trees.plan import Settings
+from colonnade.models.fitted import Fitted, train_alone
+from colonnade.models.plan import Settings
+from colonnade.mpc.session import Session
 from colonnade.tables.task import Task
 
 both = pytest.mark.parametrize("protection", ["labels-only", "sealed"])
@@ -104,7 +105,7 @@ def test_one_sealed_stump_has_the_leaves_of_xgboost_rounded_to_64ths():
     y = rng.random(2000) < np.where(x[:, 4] > 1, 0.9, 0.2)
     work = job("sealed", np.split(x, 2, axis=1), y, trees=1, depth=1, learning_rate=1)
     trained, margins = work.run()
-    assert trained[0].ensemble.owners == [[1]]
+    assert trained[0].model.owners == [[1]]
     assert margins == pytest.approx(pooled(work, x), abs=0.08)
     assert np.array_equal(margins * 64, np.rint(margins * 64))
 
@@ -118,8 +119,8 @@ def test_any_division_of_the_columns(protection, widths):
     trained, margins = work.run()
     assert loss(work, margins) == pytest.approx(loss(work, pooled(work, x)), rel=0.04)
     for party, part in enumerate(trained):
-        rules = np.reshape(part.ensemble.rules, (3, 7, 4))
-        assert not rules[np.array(part.ensemble.owners) != party].any()
+        rules = np.reshape(part.model.rules, (3, 7, 4))
+        assert not rules[np.array(part.model.owners) != party].any()
 
 
 @both
@@ -151,7 +152,7 @@ def test_sampling(protection):
     trained, margins = work.run()
     assert roc_auc_score(y, margins) > 0.78
     for tree in range(10):
-        rules = [np.reshape(part.ensemble.rules[tree], (-1, 4)) for part in trained]
+        rules = [np.reshape(part.model.rules[tree], (-1, 4)) for part in trained]
         assert sum(len(set(each[each.any(axis=1), 0])) for each in rules) <= 2
     # A tenth of the rows cannot fill a leaf that needs a third of them.
     work = job(protection, parts, y, Task.REGRESSION, trees=1, row_sample=0.1, min_leaf_weight=999)
@@ -166,7 +167,7 @@ def test_early_stopping_keeps_the_best_round_at_every_party(protection, task):
     work = job(protection, parts, y, task, held_out, trees=40, depth=3, learning_rate=0.8,
                early_stopping=3)  # fmt: skip
     trained, margins = work.run()
-    (rounds,) = {part.ensemble.rounds for part in trained}
+    (rounds,) = {part.model.rounds for part in trained}
     assert 1 <= rounds < 15
     assert trained[0].held_out_margins == pytest.approx(margins[held_out])
     overgrown = msgspec.structs.replace(work.plan, settings=Settings(40, 3, learning_rate=0.8))
@@ -180,7 +181,7 @@ def test_training_goes_on_while_the_holdout_improves(protection):
     y = labels(Task.BINARY, rng, signal)
     work = job(protection, np.split(x, 2, axis=1), y, held_out=fifth(3000), trees=5, depth=2,
                early_stopping=1)  # fmt: skip
-    assert work.run()[0][0].ensemble.rounds == 5
+    assert work.run()[0][0].model.rounds == 5
 
 
 @both
@@ -198,7 +199,7 @@ def test_nodes_with_no_valid_split_get_random_ones_that_change_nothing(protectio
     work = job(protection, np.split(x, [cut], axis=1), signal > 0, trees=4, min_leaf_weight=1000)
     trained, margins = work.run()
     assert np.ptp(margins) <= 1 / 64
-    assert np.mean(trained[0].ensemble.owners) == (pytest.approx(0.5, abs=0.3) if cut else 1)
+    assert np.mean(trained[0].model.owners) == (pytest.approx(0.5, abs=0.3) if cut else 1)
 
 
 def test_alone_is_xgboost_and_without_columns_the_base_rate():
@@ -206,8 +207,10 @@ def test_alone_is_xgboost_and_without_columns_the_base_rate():
     y = labels(Task.BINARY, rng, signal)
     for columns in (x, x[:, :0]):
         work = job("sealed", [columns], y, trees=5, depth=3)
-        trained = boosting.train_alone(work.plan, work.encodings[0], work.codes[0], work.targets)
-        margins = scoring.predict_alone(trained.ensemble, work.codes[0])
+        trained = train_alone(work.plan, work.encodings[0], work.codes[0], work.targets)
+        margins = (
+            Fitted(trained.encoding, trained.model).scorer(Session.alone()).margins(work.codes[0])
+        )
         expected = pooled(work, x) if columns.size else np.log(y.mean() / (1 - y.mean()))
         assert margins == pytest.approx(expected, abs=1e-4)
 
@@ -218,9 +221,11 @@ def test_alone_is_xgboost_and_without_columns_the_base_rate():
 def test_a_damaged_ensemble_is_refused(damage):
     _, x, signal = made_up(200)
     work = job("sealed", [x], signal > 0, trees=1, depth=1)
-    trained = boosting.train_alone(work.plan, work.encodings[0], work.codes[0], work.targets)
+    trained = train_alone(work.plan, work.encodings[0], work.codes[0], work.targets)
     with pytest.raises(InputError, match="model's"):
-        scoring.predict_alone(msgspec.structs.replace(trained.ensemble, **damage), work.codes[0])
+        Fitted(trained.encoding, msgspec.structs.replace(trained.model, **damage)).scorer(
+            Session.alone()
+        )
 
 
 class TestHardCasesSealed:

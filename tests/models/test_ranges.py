@@ -7,12 +7,14 @@ import pytest
 from sessions import run_sessions
 from twin import Twin
 
+from colonnade.models.objective import Known
+from colonnade.models.plan import Plan, Settings
+from colonnade.models.scores import SCORE_SCALE
+from colonnade.models.sealed_objective import GRADIENT_SCALE, SealedObjective
+from colonnade.models.trees.bounds import margin_bound, sum_ring
 from colonnade.models.trees.ensemble import LEAF_SCALE
-from colonnade.models.trees.objective import margin_bound
-from colonnade.models.trees.plan import Plan, Settings
 from colonnade.models.trees.sealed import leaf_values
-from colonnade.models.trees.sealed_objective import GRADIENT_SCALE, SealedObjective, sum_ring
-from colonnade.models.trees.sealed_scores import SCORE_SCALE, margin_width
+from colonnade.models.trees.sealed_scores import margin_width
 from colonnade.models.trees.sealed_search import best_splits
 from colonnade.mpc.coins import PublicCoins
 from colonnade.mpc.comparison import round_exactly
@@ -21,6 +23,7 @@ from colonnade.mpc.shared import Shared
 from colonnade.tables.task import Task
 
 TASKS = [(Task.BINARY, 2), (Task.MULTICLASS, 3), (Task.MULTICLASS, 256), (Task.REGRESSION, 0)]
+TASKS += [(Task.POISSON, 0), (Task.GAMMA, 0), (Task.TWEEDIE, 0)]
 
 
 def zeros(pair, shape, width, scale, bound):
@@ -43,10 +46,10 @@ def test_every_number_of_trees_fits(task, classes, weighted):
         bound, twin = margin_bound(plan, records), Twin()
         margins = zeros(twin, (plan.outputs, 1), margin_width(bound), LEAF_SCALE, bound)
         objective = SealedObjective(twin, plan, records)
-        labels, weights = np.eye(plan.outputs)[:, :1], objective.whole_weights(np.ones(1))
-        gradient = objective.gradients(margins, labels, weights)
-        assert gradient.width == sum_ring(plan, records)[0]
-        assert objective.loss(margins, labels, weights).words[0] > 0
+        known = Known(np.eye(plan.outputs)[:, :1], np.ones(1), np.zeros((1, 1)))
+        width = sum_ring(plan, records)[0]
+        assert objective.gradients(margins, known, width).width == width
+        assert objective.loss(margins, known).words[0] > 0
         assert not round_exactly(twin, margins - margins, SCORE_SCALE).words.any()
 
 
@@ -56,7 +59,7 @@ def test_every_size_and_penalty_fits(task):
     extremes = itertools.product(sizes, [0.01, 1, 10_000], [0.01, 1, 1e6], [0.001, 1])
     for records, l2, least, rate in extremes:
         settings = Settings(bins=2, l2=l2, min_leaf_weight=least, learning_rate=rate)
-        plan = Plan(Protection.SEALED, task, 2, True, True, settings)
+        plan = Plan(Protection.SEALED, task, 2 * task.has_classes, True, True, settings)
         best = search(Twin(), plan, records)
         assert best.gains.words.astype(np.int16)[0] < 0  # An empty node has no valid split.
         assert abs(leaf_values(Twin(), best.left, plan, records).words.astype(np.int16)[0]) <= 1

@@ -127,18 +127,17 @@ def test_a_large_look_up_is_split_between_the_sides(run):
     assert np.array_equal(result, first * second)
 
 
-def test_private_factors_and_squares(run):
+def test_private_factors(run):
     values = whole(0, 2**20)
     factors = np.random.default_rng(1).integers(0, 2**12, len(values)).astype(np.uint64)
     factors[:2] = 0, 2**12 - 1
 
     def operation(pair, x):
         private = None if pair.side else factors
-        return products.times_private(pair, x, private, 12), products.square(pair, x)
+        return products.times_private(pair, x, private, 12)
 
-    scaled, squares = run(operation, number(values, 44, 0, 2**20))
+    (scaled,) = run(operation, number(values, 44, 0, 2**20))
     assert np.array_equal(scaled, values * factors)
-    assert np.array_equal(squares, values**2)
 
 
 @pytest.mark.parametrize(("lists", "length"), [(3, 1), (5, 2), (1, 9), (7, 128), (700, 50)])

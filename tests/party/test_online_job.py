@@ -10,7 +10,7 @@ from colonnade.errors import PeerError
 from colonnade.net.faults import PolicyError
 from colonnade.net.refusals import Rule
 from colonnade.party import online_job
-from colonnade.party.online_job import MAX_BATCH, TAGS_FILE
+from colonnade.party.online_job import MAX_BATCH, TAGS_FILE, Ask, Common
 from colonnade.tables.task import Task
 
 
@@ -91,8 +91,7 @@ def test_a_refused_batch_gets_no_answer():
     with pytest.raises(PolicyError, match="5 ids a day"), world.asking() as asker:  # noqa: PT012
         world.session.network.observe(lambda _, __, step, ___: steps.append(step))
         asker.score(*world.request([1]))
-    assert "online/news" in steps
-    assert "online/answers" not in steps
+    assert steps == ["online/ask"]
 
 
 def test_a_withdrawn_offer_ends_an_idle_session():
@@ -179,25 +178,22 @@ def test_a_table_without_a_trained_column_is_refused():
     assert "trained with 'x1'" in str(world.partners[0].failure)
 
 
-def count(number):
-    return np.array([number], np.int64)
+POINT = curve_oprf.Query([b"0001"]).blinded.tobytes()
+BAD_ROUNDS = [
+    ("an invalid record", [Ask(POINT * (MAX_BATCH + 1))]),
+    ("a list of ids", [Ask(POINT[:-1])]),
+    ("a point", [Ask(bytes(32))]),
+    ("a list of ids", [Ask(POINT), Common(bytes(32))]),
+    ("a common row", [Ask(POINT), Common(bytes(16))]),
+]
 
 
-ONE_ID = [("online/count", count(1)), ("online/blinded", curve_oprf.Query([b"0001"]).blinded)]
-BAD_ROUNDS = {
-    "a number of ids": [("online/count", count(MAX_BATCH + 1))],
-    "a number of common rows": [*ONE_ID, ("link/count", count(2))],
-    "a common row": [*ONE_ID, ("link/count", count(1)), ("link/common", np.ones((1, 2), "u8"))],
-    "a point": [ONE_ID[0], ("online/blinded", np.zeros((1, 32), np.uint8))],
-}
-
-
-@pytest.mark.parametrize("subject", BAD_ROUNDS)
-def test_a_partner_checks_what_the_caller_states(subject):
+@pytest.mark.parametrize(("subject", "records"), BAD_ROUNDS)
+def test_a_partner_checks_what_the_caller_states(subject, records):
     world = World()
     with pytest.raises(PeerError), world.asking():  # noqa: PT012
-        for step, array in BAD_ROUNDS[subject]:
-            world.session.network.channel(1).send(step, array)
+        for step, record in zip(("online/ask", "online/common"), records, strict=False):
+            world.session.network.channel(1).send_record(step, record)
     assert f"bank sent {subject}" in str(world.partners[0].failure)
     assert not world.partners[0].account.scored
 

@@ -35,7 +35,7 @@ def tables(seed=0, kind="binary"):
 def test_a_sealed_job_makes_exactly_the_stated_disclosures(kind):
     transcript = record(tables(kind=kind), weight="w", early_stopping=5, row_sample=0.8, **SMALL)
     assert not faults(transcript)
-    owners = np.ravel(transcript.parts[0].joint.ensemble.owners)
+    owners = np.ravel(transcript.parts[0].joint.model.owners)
     scores = LINKED * (2 if kind == "classes" else 1)
     expected = {
         ("sizes", EVERYONE): 3 + 3 + 3,  # Rows for each of two links, and columns.
@@ -106,7 +106,7 @@ def test_other_data_with_the_same_sizes_and_owners_gives_the_same_shapes():
         return record(world, seed=seed, trees=1, depth=2, bins=4, early_stopping=1)
 
     first, second = world(0, True), world(2, False)
-    assert first.parts[0].joint.ensemble.owners == second.parts[0].joint.ensemble.owners
+    assert first.parts[0].joint.model.owners == second.parts[0].joint.model.owners
     for party in range(3):
         assert len(first.shapes(party)) > 20
         assert first.shapes(party) == second.shapes(party)

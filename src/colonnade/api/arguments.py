@@ -16,6 +16,8 @@ Codes = Sequence[float | str] | Mapping[str, Sequence[float | str]] | None
 Place = str | os.PathLike[str]
 
 DEFAULT_ID = ("id",)
+_DIRECTIONS = dict.fromkeys(("1", "+1", "+", "up", "increasing"), 1) | {"0": 0}
+_DIRECTIONS |= dict.fromkeys(("-1", "-", "down", "decreasing"), -1)
 
 
 def check_parties(parties: Parties) -> tuple[str, ...]:
@@ -45,6 +47,7 @@ def make_setups(
     exclude: Columns = None,
     categorical: Columns = None,
     special: Codes = None,
+    monotone: Mapping[str, int | str] | None = None,
 ) -> list[Setup]:
     ids, excluded, declared = (
         _by_party(columns, parties) for columns in (id_columns, exclude, categorical)
@@ -60,6 +63,7 @@ def make_setups(
             exclude=excluded[ANYONE] + excluded[name],
             categorical=declared[ANYONE] + declared[name],
             special=codes,
+            monotone=directions_by_column(monotone),
             required=excluded[name] + declared[name],
         )
         for name, source in parties.items()
@@ -81,6 +85,7 @@ def require_found(
             "exclude": setup.exclude,
             "categorical": setup.categorical,
             "special": setup.special,
+            "monotone": setup.monotone,
         }
         for option, names in named.items():
             for name in names:
@@ -115,6 +120,15 @@ def codes_by_column(special: Codes) -> dict[str, tuple[float, ...]]:
         str(column): tuple(map(_code, [codes] if isinstance(codes, str | int | float) else codes))
         for column, codes in given.items()
     }
+
+
+def directions_by_column(monotone: Mapping[str, int | str] | None) -> dict[str, int]:
+    if not isinstance(given := monotone or {}, Mapping):
+        raise InputError("Give monotone as a dict of columns and directions.")
+    for column, way in given.items():
+        if str(way).strip().lower() not in _DIRECTIONS:
+            raise InputError(f"The direction of {column!r} must be up or down, not {way!r}.")
+    return {str(column): _DIRECTIONS[str(way).strip().lower()] for column, way in given.items()}
 
 
 def _code(value: float | str) -> float:

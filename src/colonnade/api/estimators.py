@@ -1,214 +1,129 @@
-"""Boosted trees across parties, in scikit-learn's manner."""
+"""Every kind of model, in scikit-learn's manner. A parameter that is None takes its default."""
 
-import tempfile
+import io
 from collections.abc import Mapping
-from dataclasses import replace
-from pathlib import Path
-from typing import Any, ClassVar, Self
+from dataclasses import dataclass
 
-import msgspec
-import numpy as np
 import polars as pl
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.utils.validation import check_is_fitted
 
-from colonnade.api import prediction, training
-from colonnade.api.arguments import Codes, Columns, Parties, Place, check_parties
-from colonnade.api.sources import Source
-from colonnade.api.targets import attach, label_column
-from colonnade.arrays import Array, Reals
-from colonnade.errors import InputError
-from colonnade.models.trees.plan import Settings
-from colonnade.party import store
-from colonnade.party.outputs import new_folder
-from colonnade.party.supervision import CLASSIFICATION
-from colonnade.tables.task import Task
+from colonnade.api.estimator_base import Classifier, Estimator, Regressor
+from colonnade.models.linear.estimates import WEIGHTS_FILE
+from colonnade.models.plan import Model, Settings
+from colonnade.party.scorecards import scorecard_table
 
-_DEFAULTS = Settings()
+_USUAL = Settings()
 
 
-class _Boosted(BaseEstimator):  # type: ignore[misc]
-    _task: ClassVar[str]
+@dataclass(kw_only=True, eq=False, repr=False)
+class _AnyTree(Estimator):
+    depth: int = _USUAL.depth
+    bins: int = _USUAL.bins
+    min_leaf_weight: float = _USUAL.min_leaf_weight
+    monotone: Mapping[str, int | str] | None = None
 
-    def __init__(
-        self,
-        *,
-        partners: Parties | None = None,
-        name: str = "caller",
-        id: Columns = None,
-        protection: str = "sealed",
-        trees: int = _DEFAULTS.trees,
-        depth: int = _DEFAULTS.depth,
-        bins: int = _DEFAULTS.bins,
-        learning_rate: float = _DEFAULTS.learning_rate,
-        l2: float = _DEFAULTS.l2,
-        min_leaf_weight: float = _DEFAULTS.min_leaf_weight,
-        row_sample: float = _DEFAULTS.row_sample,
-        column_sample: float = _DEFAULTS.column_sample,
-        early_stopping: int = _DEFAULTS.early_stopping,
-        holdout: float | None = None,
-        holdout_after: tuple[str, object] | None = None,
-        group: str | None = None,
-        weight: str | None = None,
-        exclude: Columns = None,
-        categorical: Columns = None,
-        special: Codes = None,
-        seed: int = 0,
-        allow_low_overlap: bool = False,
-        home: Place | None = None,
-        timeout: float | None = None,
-    ) -> None:
-        self.partners = partners
-        self.name = name
-        self.id = id
-        self.protection = protection
-        self.trees = trees
-        self.depth = depth
-        self.bins = bins
-        self.learning_rate = learning_rate
-        self.l2 = l2
-        self.min_leaf_weight = min_leaf_weight
-        self.row_sample = row_sample
-        self.column_sample = column_sample
-        self.early_stopping = early_stopping
-        self.holdout = holdout
-        self.holdout_after = holdout_after
-        self.group = group
-        self.weight = weight
-        self.exclude = exclude
-        self.categorical = categorical
-        self.special = special
-        self.seed = seed
-        self.allow_low_overlap = allow_low_overlap
-        self.home = home
-        self.timeout = timeout
 
-    def fit(self, X: Parties | Source, y: Any, sample_weight: Any = None) -> Self:
-        """Train on `X`: every party's table by name, or the caller's own beside `partners`.
+@dataclass(kw_only=True, eq=False, repr=False)
+class _Boosted(_AnyTree):
+    _model = Model.BOOST
 
-        `y` is the name of a column of the caller's table, or one label for each of its rows.
-        """
-        parties = self._parties(X, self.name)
-        caller, options = next(iter(parties)), self.get_params(deep=False)
-        for own in ("partners", "name", "allow_low_overlap"):
-            del options[own]
-        if sample_weight is not None and self.weight is not None:
-            raise InputError("Give either the weight column or sample_weight, not both.")
-        parties[caller], label, weight = attach(parties[caller], caller, y, sample_weight)
-        options["weight"] = weight or self.weight
-        if self.holdout is None and not (self.early_stopping or self.holdout_after):
-            options["holdout"] = 0  # As elsewhere in scikit-learn, every row is learned from.
-        with tempfile.TemporaryDirectory(prefix="colonnade-") as scratch:
-            folder = Path(scratch) / "model"
-            result = training.train(parties, label, out=folder, task=self._task, **options)
-            self._adopt(store.load_parts(folder))
-        self.training_ = replace(result, out=None)
-        return self
+    trees: int = _USUAL.trees
+    learning_rate: float = _USUAL.learning_rate
+    l2: float = _USUAL.l2
+    row_sample: float = _USUAL.row_sample
+    column_sample: float = _USUAL.column_sample
+    early_stopping: int = _USUAL.early_stopping
 
-    def predict_table(self, X: Parties | Source) -> pl.DataFrame:
-        """The table that `colonnade predict` writes, with the ids and `linked`."""
-        check_is_fitted(self)
-        with tempfile.TemporaryDirectory(prefix="colonnade-") as scratch:
-            self._write(Path(scratch))
-            return prediction.predict(
-                scratch,
-                self._parties(X, self.parties_[0]),
-                id=self.id,
-                allow_low_overlap=self.allow_low_overlap,
-                home=self.home,
-                timeout=self.timeout,
-            ).scores
 
-    def predict(self, X: Parties | Source) -> Array:
-        """One prediction for each row of the caller's table, in its order."""
-        return self.predict_table(X)["prediction"].to_numpy(writable=True)
+@dataclass(kw_only=True, eq=False, repr=False)
+class _Tree(_AnyTree):
+    _model = Model.TREE
 
-    def save(self, folder: Place, *, overwrite: bool = False) -> None:
-        """Write the folders that `colonnade train` would."""
-        check_is_fitted(self)
-        with new_folder(folder, overwrite=overwrite) as draft:
-            self._write(draft)
+    epsilon: float | None = None
 
-    @classmethod
-    def load(
-        cls, folder: Place, *, partners: Parties | None = None, home: Place | None = None
-    ) -> Self:
-        """Read a model that `save` or `colonnade train` wrote."""
-        model = Path(folder).expanduser()
-        parts = store.load_parts(model)
-        plan = parts[0].plan
-        if (plan.task is Task.REGRESSION) != (cls._task == Task.REGRESSION):
-            raise InputError(f"{model} holds a {plan.task} model, which no {cls.__name__} can be.")
-        estimator = cls(
-            partners=partners,
-            name=parts[0].party,
-            home=home,
-            id={part.party: part.id_columns for part in parts},
-            protection=plan.protection.value,
-            **msgspec.structs.asdict(plan.settings),
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class _Forest(_Tree):
+    _model = Model.FOREST
+
+    trees: int = _USUAL.trees
+    row_sample: float | None = None
+    column_sample: float | None = None
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class _Linear(Estimator):
+    _model = Model.LINEAR
+
+    l2: float | None = None
+    l1: float = _USUAL.l1
+    max_steps: int = _USUAL.max_steps
+
+    @property
+    def weights_(self) -> pl.DataFrame:
+        """With `open=True`: each term's weight, standard error and p-value."""
+        if WEIGHTS_FILE not in self.opened_:
+            raise AttributeError("The weights are shared between the parties. Fit with open=True.")
+        table = pl.read_csv(io.BytesIO(self.opened_[WEIGHTS_FILE]), infer_schema=False)
+        return table.with_columns(
+            pl.col("weight", "std_error", "statistic", "p_value").cast(pl.Float64)
         )
-        estimator._adopt(parts)
-        return estimator
-
-    def _parties(self, X: Parties | Source, caller: str) -> dict[str, Source]:
-        given = dict(X) if isinstance(X, Mapping) else {caller: X}
-        if not isinstance(X, Mapping) and caller in (self.partners or {}):
-            raise InputError(f"{caller!r} names both your own table and a partner's.")
-        others = {name: table for name, table in (self.partners or {}).items() if name not in given}
-        check_parties(given | others)
-        return given | others
-
-    def _labels(self, X: Parties | Source, y: Any) -> Any:
-        if not isinstance(y, str):
-            return y
-        check_is_fitted(self)
-        caller, source = next(iter(self._parties(X, self.parties_[0]).items()))
-        return label_column(source, caller, y, getattr(self, "classes_", None))
-
-    def _adopt(self, parts: list[store.Part]) -> None:
-        self._parts = parts
-        self.parties_ = parts[0].parties
-        self.model_id_ = parts[0].model_id
-
-    def _write(self, folder: Path) -> None:
-        for part in self._parts:
-            store.save_part(folder / part.party, part)
 
 
-class BoostedClassifier(ClassifierMixin, _Boosted):  # type: ignore[misc]
-    """Two or more classes. The parameters are those of `colonnade.train`, and these:
-
-    `partners` maps names to the partners' sources, so that `X` can be the caller's table
-    alone, as cross-validation needs. `name` is then the caller's own name.
-    """
-
-    _task = CLASSIFICATION
-
-    def predict_proba(self, X: Parties | Source) -> Reals:
-        """Probabilities, (rows, classes), in the order of `classes_`."""
-        scores, count = self.predict_table(X), len(self.classes_)
-        if count == 2:
-            positive = scores["probability"].to_numpy()
-            return np.column_stack([1 - positive, positive])[:, self._order]
-        return scores[:, -1 - count : -1].to_numpy()[:, self._order]
-
-    def score(self, X: Parties | Source, y: Any, sample_weight: Any = None) -> float:
-        """Accuracy. `y` is a column's name or the labels, as in `fit`."""
-        return float(super().score(X, self._labels(X, y), sample_weight))
-
-    def _adopt(self, parts: list[store.Part]) -> None:
-        super()._adopt(parts)
-        assert parts[0].holder is not None
-        values = pl.Series(parts[0].holder.class_values).to_numpy()
-        self._order = np.argsort(values)  # scikit-learn's scorers count on sorted classes.
-        self.classes_ = values[self._order]
+@dataclass(kw_only=True, eq=False, repr=False)
+class BoostedClassifier(_Boosted, Classifier):
+    """Boosted trees for two or more classes."""
 
 
-class BoostedRegressor(RegressorMixin, _Boosted):  # type: ignore[misc]
-    """A number, by squared error. The parameters are those of `BoostedClassifier`."""
+@dataclass(kw_only=True, eq=False, repr=False)
+class BoostedRegressor(_Boosted, Regressor):
+    """Boosted trees for a number. `task` can also be poisson, gamma or tweedie."""
 
-    _task = Task.REGRESSION
+    exposure: str | None = None
+    tweedie_power: float = _USUAL.tweedie_power
 
-    def score(self, X: Parties | Source, y: Any, sample_weight: Any = None) -> float:
-        """R². `y` is a column's name or the labels, as in `fit`."""
-        return float(super().score(X, self._labels(X, y), sample_weight))
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class ForestClassifier(_Forest, Classifier):
+    """A random forest with Gini splits."""
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class ForestRegressor(_Forest, Regressor):
+    """A random forest for a number."""
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class TreeClassifier(_Tree, Classifier):
+    """One tree with Gini splits."""
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class TreeRegressor(_Tree, Regressor):
+    """One tree for a number."""
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class LinearClassifier(_Linear, Classifier):
+    """Logistic or multinomial regression, a support vector machine, or a scorecard."""
+
+    loss: str | None = None
+    scorecard: bool = False
+    bins: int | None = None
+
+    @property
+    def scorecard_(self) -> pl.DataFrame:
+        """With `scorecard=True`: the points of each party whose part is here."""
+        if not self._parts[0].plan.settings.scorecard:
+            raise AttributeError("There are no points. Fit with scorecard=True.")
+        return pl.concat(
+            scorecard_table(part.joint).insert_column(0, pl.lit(part.party).alias("party"))
+            for part in self._parts
+        )
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class LinearRegressor(_Linear, Regressor):
+    """Least squares. `task` can also be poisson, gamma or tweedie."""
+
+    exposure: str | None = None
+    tweedie_power: float = _USUAL.tweedie_power

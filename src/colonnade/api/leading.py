@@ -1,7 +1,6 @@
 """The label holder's work in training: lead the job, add the fallback, compare the two and save."""
 
 import threading
-from collections.abc import Mapping
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import Any, Self
 
@@ -9,55 +8,40 @@ import msgspec
 import numpy as np
 
 from colonnade.api.accounts import link_facts
-from colonnade.arrays import Integers, Reals
-from colonnade.errors import InputError
-from colonnade.models.trees.plan import Plan, Settings
-from colonnade.mpc.disclosure import Protection
+from colonnade.api.calibrating import calibrate, calibrate_fallback
+from colonnade.arrays import Integers
+from colonnade.models.calibration import Calibration
+from colonnade.models.fitted import Fitted
+from colonnade.models.metrics import measure_targets
+from colonnade.models.plan import Plan, Targets
+from colonnade.models.trained import Metrics, Trained
 from colonnade.party.agreement import JobSession
 from colonnade.party.jobs import TrainJob
+from colonnade.party.outputs import replace_private
 from colonnade.party.overlap import overlap_notes
 from colonnade.party.own_data import OwnData
 from colonnade.party.store import HolderPart, save_part
-from colonnade.party.supervision import Aim, Supervision
-from colonnade.party.train_job import run_train, train_fallback
-from colonnade.report import metrics
+from colonnade.party.supervision import Supervision
+from colonnade.party.train_job import Outcome, run_train, train_fallback
 from colonnade.report.monitor import Monitor
 
-
-def read_settings(given: Mapping[str, Any], aim: Aim) -> Settings:
-    # A grid search gives NumPy's scalars.
-    plain = {name: v.item() if isinstance(v, np.generic) else v for name, v in given.items()}
-    try:
-        settings = msgspec.convert(plain, Settings)
-    except msgspec.ValidationError as error:
-        raise InputError(str(error)) from None
-    if settings.early_stopping and not aim.holds_out:
-        raise InputError("Early stopping watches the holdout, so it cannot go with --holdout 0.")
-    return settings
+_NOT_CONVERGED = (
+    "The {} did not converge in {} steps. Raise --max-steps, or --l2 if some columns separate "
+    "the classes."
+)
 
 
 class Leader:
     """While its block runs, a thread trains the fallback in the time spent waiting for partners."""
 
-    def __init__(
-        self,
-        protection: Protection,
-        settings: Settings,
-        own: OwnData,
-        supervision: Supervision,
-    ) -> None:
-        labels, aim = supervision.labels, supervision.aim
-        weighted = aim.weight is not None
-        classes = len(labels.classes)
-        self.plan = Plan(protection, labels.task, classes, weighted, aim.holds_out, settings)
-        self._own = own
-        self._supervision = supervision
+    def __init__(self, plan: Plan, own: OwnData, supervision: Supervision) -> None:
+        self._plan, self._own, self._supervision = plan, own, supervision
         self._abandoned = threading.Event()
         self._aside = ThreadPoolExecutor(1, "colonnade-fallback")
 
     def __enter__(self) -> Self:
         self._fallback = self._aside.submit(
-            train_fallback, self.plan, self._own, self._supervision, self._stop_if_abandoned
+            train_fallback, self._plan, self._own, self._supervision, self._stop_if_abandoned
         )
         return self
 
@@ -67,56 +51,106 @@ class Leader:
 
     def train(self, session: JobSession, job: TrainJob, monitor: Monitor) -> dict[str, Any]:
         """Run the job until every party has saved its part. Gives the fields of a `Training`."""
-        own, supervision = self._own, self._supervision
+        plan, own = self._plan, self._own
         monitor.stage("Linking")
         joint = run_train(
             session,
             job,
             own,
-            supervision,
-            on_link=lambda: monitor.stage("Training", job.plan.settings.trees),
+            self._supervision,
+            on_stage=lambda name: monitor.stage(name, None if plan.linear else plan.settings.trees),
             on_round=lambda _: monitor.step(),
         )
         monitor.stage("Finishing")
         with session.network.meter.phase("finish"):
             for partner in session.partners:
                 session.wait_for(partner, "saved")
-            rows, labels = joint.link.rows, supervision.labels
-            fallback, alone = self._fallback.result()
-            share, label = len(rows) / own.table.height, own.table.find(supervision.aim.label)
-            holder = HolderPart(label, labels.classes, supervision.class_values(), share, fallback)
+            (alone, *alone_by_fold), trained = self._fallback.result(), joint.trained
+            holder = self._holder_part(joint, alone)
             save_part(own.setup.part_folder, msgspec.structs.replace(joint.part, holder=holder))
-            held_out = rows[supervision.everyone.held_out[rows]]
-            measured = self._compare(
-                held_out, joint.trained.held_out_margins, alone.held_out_margins
+            opened = (
+                trained.opened.files(holder.classes, holder.joint_calibration)
+                if trained.opened
+                else {}
             )
-        own_notes = [f"{own.setup.name}: {note}" for note in joint.part.joint.encoding.notes]
-        return link_facts(job.parties, joint.link) | {
-            "model_id": job.model_id,
-            "protection": job.plan.protection.value,
-            "task": job.plan.task.value,
-            "classes": labels.classes,
-            "trees": joint.trained.ensemble.rounds,
-            "rows_trained": len(rows) - len(held_out),
-            "rows_held_out": len(held_out),
-            "splits": dict(zip(job.parties, map(int, joint.trained.splits_by_party), strict=True)),
-            "metrics": measured,
-            "notes": overlap_notes(job.parties, joint.link) + own_notes,
-        }
+            for name, content in opened.items():
+                replace_private(own.setup.part_folder.parent / name, content)
+            measured = self._compare(joint, holder.joint_calibration, alone, alone_by_fold)
+        held_out = int(self._supervision.everyone.held_out[joint.link.rows].sum())
+        notes = overlap_notes(job.parties, joint.link) + trained.notes
+        notes += [f"{own.setup.name}: {note}" for note in trained.encoding.notes]
+        for name, each in (("joint model", trained), ("fallback", alone)):
+            notes += [] if each.converged else [_NOT_CONVERGED.format(name, each.rounds)]
+        return (
+            link_facts(job.parties, joint.link)
+            | measured
+            | {
+                "model_id": job.model_id,
+                "model": plan.settings.model.value,
+                "protection": plan.protection.value,
+                "task": plan.task.value,
+                "classes": holder.classes,
+                "trees": 0 if plan.linear else trained.rounds,
+                "steps": trained.rounds if plan.linear else 0,
+                "converged": trained.converged,
+                "epsilon": plan.settings.epsilon or None,
+                "rows_trained": len(joint.link.rows) - held_out,
+                "rows_held_out": held_out,
+                "splits": dict(zip(job.parties, trained.splits_by_party, strict=False)),
+                "opened": list(opened),
+                "notes": notes,
+            }
+        )
+
+    def _holder_part(self, joint: Outcome, alone: Trained) -> HolderPart:
+        plan, supervision, rows = self._plan, self._supervision, joint.link.rows
+        every, wanted = supervision.everyone, supervision.aim.calibrate
+        linked = np.isin(np.arange(self._own.table.height), rows)
+        return HolderPart(
+            self._own.table.find(supervision.aim.label),
+            supervision.labels.classes,
+            supervision.class_values(),
+            float(linked.mean()),
+            Fitted(alone.encoding, alone.model),
+            supervision.offset,
+            None if every.class_weights is None else every.class_weights.tolist(),
+            calibrate(plan, every.of(rows), joint.trained.held_out_margins, wanted),
+            calibrate_fallback(plan, every, alone.held_out_margins, linked, wanted),
+        )
 
     def _compare(
-        self, rows: Integers, joint: Reals | None, alone: Reals | None
-    ) -> dict[str, metrics.Metrics]:
-        """`joint` scores these rows. `alone` scores every held-out row, linked or not."""
-        if joint is None or alone is None or not len(rows):
-            return {}
-        every = self._supervision.everyone
-        places = (np.cumsum(every.held_out) - 1)[rows]
-        task, labels, weights = self.plan.task, every.values[rows], every.weights[rows]
-        return {
-            "joint": metrics.measure(task, labels, joint, weights),
-            "alone": metrics.measure(task, labels, alone[places], weights),
-        }
+        self, joint: Outcome, calibration: Calibration, alone: Trained, alone_by_fold: list[Trained]
+    ) -> dict[str, Any]:
+        plan, supervision, rows = self._plan, self._supervision, joint.link.rows
+        every, metrics, folds = supervision.everyone, {}, {}
+        if plan.scores_holdout and (margins := joint.trained.held_out_margins) is not None:
+            metrics = {
+                "joint": measure_targets(plan, every.of(rows), margins, calibration),
+                "alone": self._measure_alone(every, rows, alone, supervision.aim.calibrate),
+            }
+        if joint.folds:
+            ours = [
+                self._measure_alone(
+                    supervision.fold(at, len(joint.folds)).everyone, rows, each, False
+                )
+                for at, each in enumerate(alone_by_fold)
+            ]
+            folds = {
+                "joint": joint.folds,
+                "alone": [{key: each[key] for key in joint.folds[0]} for each in ours],
+            }
+        return {"metrics": metrics, "folds": folds}
+
+    def _measure_alone(
+        self, every: Targets, rows: Integers, alone: Trained, calibrated: bool
+    ) -> Metrics:
+        """On the linked rows of the holdout, though `alone` has scored all of it."""
+        assert alone.held_out_margins is not None
+        linked = every.of(rows)
+        margins = alone.held_out_margins[(np.cumsum(every.held_out) - 1)[rows[linked.held_out]]]
+        return measure_targets(
+            self._plan, linked, margins, calibrate(self._plan, linked, margins, calibrated)
+        )
 
     def _stop_if_abandoned(self, _: int) -> None:
         if self._abandoned.is_set():

@@ -19,7 +19,7 @@ from colonnade.errors import InputError
 from colonnade.mpc.session import Session
 from colonnade.net.meter import Meter
 from colonnade.party.jobs import OnlineJob
-from colonnade.party.online_job import Scored, scorer_for
+from colonnade.party.online_job import Scored
 from colonnade.party.own_data import OwnData
 from colonnade.party.store import load_holder_part, load_part, stored_parties
 from colonnade.report.scores import score_table
@@ -82,8 +82,8 @@ class OnlineScorer:
             own = OwnData.read(self._setups[0], parties[caller], id_columns)
             id_columns = tuple(own.ids.typed.columns)
         encodings = [self._part.joint.encoding, self._holder.fallback.encoding]
-        self.reader = RowReader(caller, id_columns, encodings, own)
-        self._alone = scorer_for(Session.alone(), self._holder.fallback)
+        self.reader = RowReader(caller, id_columns, encodings, own, self._holder.offset)
+        self._alone = self._holder.fallback.scorer(Session.alone())
         no_ids = pl.DataFrame(schema=dict.fromkeys(id_columns, pl.String))
         self.schema = self._table(no_ids, self._unscored(0), []).schema  # Of the scores.
 
@@ -146,6 +146,7 @@ class OnlineScorer:
             ]
         if not scored.joint.all():
             scored.margins[~scored.joint] = self._alone.margins(codes[:, ~scored.joint])
+        scored.margins[:] += pending.rows.offsets[:, None]
         return self._table(ids, scored, reasons), outage
 
     @property
@@ -162,6 +163,6 @@ class OnlineScorer:
         if FALLBACK in ids.columns:
             raise InputError(f"The scores need the name {FALLBACK!r}. Rename that id column.")
         linked = np.flatnonzero(scored.joint)
-        table = score_table(ids, self._part.plan.task, self._holder, scored.margins, linked)
+        table = score_table(ids, self._part.plan, self._holder, scored.margins, linked)
         text = [reason and str(reason) for reason in reasons]
         return table.hstack([pl.Series(FALLBACK, text, pl.String)])

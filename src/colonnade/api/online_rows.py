@@ -17,18 +17,20 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from colonnade.arrays import Integers, Octets
+from colonnade.arrays import Array, Integers, Octets, Reals
 from colonnade.linking.digests import Digests
 from colonnade.linking.lookup import ABSENT, Lookup
 from colonnade.party.online_job import MAX_BATCH
 from colonnade.party.own_data import OwnData
 from colonnade.tables.cells import CellReader
 from colonnade.tables.columns import Column
+from colonnade.tables.design import BLANK, Design
 from colonnade.tables.encoding import Encoding
 from colonnade.tables.frames import to_polars
 from colonnade.tables.ids import Ids, read_ids
 from colonnade.tables.kinds import Kind, read_trained
 from colonnade.tables.numbers import COMMA
+from colonnade.tables.offsets import Offset
 from colonnade.tables.table import Table, fold, listing
 from colonnade.tables.text import category_keys
 
@@ -42,7 +44,8 @@ _SPELLINGS_KEPT, _LONGEST_KEPT = 2048, 200  # Of each column's categories.
 @dataclass(frozen=True)
 class Rows:
     ids: Ids
-    codes: list[Octets]  # (columns, rows) under each encoding.
+    codes: list[Array]  # (columns, rows) under each encoding.
+    offsets: Reals
 
 
 class RowReader:
@@ -52,14 +55,17 @@ class RowReader:
         self,
         party: str,
         id_columns: Sequence[str],
-        encodings: Sequence[Encoding],
+        encodings: Sequence[Encoding | Design],
         own: OwnData | None,
+        offset: Offset | None = None,
     ) -> None:
         self.id_columns = tuple(id_columns)
         self.kinds = {column.name: column.kind for each in encodings for column in each.columns}
+        self._offset = offset
+        self.kinds |= {offset.column: Kind.NUMBER} if offset else {}
         self._blank = Table(party, "the request", pl.DataFrame())
         self._binners = [_Binner(encoding, self._blank) for encoding in encodings]
-        self._stored = None if own is None else _StoredRows(own, encodings)
+        self._stored = None if own is None else _StoredRows(own, encodings, offset)
 
     @property
     def takes_ids_alone(self) -> bool:
@@ -74,6 +80,7 @@ class RowReader:
         ids = self._ids(cells)
         bare = [at for at, row in enumerate(rows) if len(row) == len(self.id_columns)]
         codes = [binner.encode(cells) for binner in self._binners]
+        offsets = self._offsets(cells, bare if self._stored else [])
         if bare and self._stored is not None:
             places = self._stored.find(ids.keys)[bare]
             if len(strangers := np.compress(places == ABSENT, bare)):
@@ -81,7 +88,19 @@ class RowReader:
                 raise self._blank.error(cause, rows=strangers)
             for out, stored in zip(codes, self._stored.codes, strict=True):
                 out[:, bare] = stored[:, places]
-        return Rows(ids, codes)
+            offsets[bare] = self._stored.offsets[places]
+        return Rows(ids, codes, offsets)
+
+    def _offsets(self, rows: Sequence[Row], stored: list[int]) -> Reals:
+        if (offset := self._offset) is None:
+            return np.zeros(len(rows))
+        cells = [1 if at in stored else row[offset.column] for at, row in enumerate(rows)]
+        column = Column(offset.column, Kind.NUMBER)
+        numbers = _Binner(Encoding(2, (column,), offset.spelling), self._blank).numbers(
+            column, cells
+        )
+        frame = pl.DataFrame({offset.column: pl.Series(numbers, dtype=pl.Float64)})
+        return offset.read(replace(self._blank, frame=frame)).copy()
 
     def _cells(self, row: Any, at: int) -> Row:
         """The row under the model's names. Only a stored row may lack any."""
@@ -118,8 +137,11 @@ class RowReader:
 class _StoredRows:
     """The caller's own table, encoded once."""
 
-    def __init__(self, own: OwnData, encodings: Sequence[Encoding]) -> None:
+    def __init__(
+        self, own: OwnData, encodings: Sequence[Encoding | Design], offset: Offset | None
+    ) -> None:
         self.origin = own.table.origin
+        self.offsets = offset.read(own.table) if offset else np.zeros(own.table.height)
         self.codes = [each.encode(own.table, np.arange(own.table.height)) for each in encodings]
         self._lookup = Lookup(Digests.of(own.ids.keys, b"", 1).blocks)
 
@@ -130,21 +152,27 @@ class _StoredRows:
 class _Binner:
     """Gives what `Encoding.encode` would for a file of these rows."""
 
-    def __init__(self, encoding: Encoding, blank: Table) -> None:
+    def __init__(self, encoding: Encoding | Design, blank: Table) -> None:
         self._encoding, spelling = encoding, encoding.spelling
         self._blank = replace(blank, separator=spelling.separator)
         # Elsewhere 1.234 may be a thousand and more.
         self._points = spelling.separator != ";" and COMMA not in spelling.decimal_marks.values()
         self._seen: dict[str, dict[str | None, int]] = {}
+        self._blank_code = encoding.bins if isinstance(encoding, Encoding) else BLANK
+        self._matrix = encoding.matrix if isinstance(encoding, Design) else np.empty(0)
 
-    def encode(self, rows: Sequence[Row]) -> Octets:
-        codes = np.empty((len(self._encoding.columns), len(rows)), np.uint8)
-        for at, column in enumerate(self._encoding.columns):
-            binned = self._categories if column.kind is Kind.CATEGORY else self._values
-            codes[at] = binned(column, [row.get(column.name) for row in rows])
-        return codes
+    def encode(self, rows: Sequence[Row]) -> Array:
+        encoding = self._encoding
+        kind, ordered = (
+            (np.uint8, self._bins) if isinstance(encoding, Encoding) else (np.float64, self.numbers)
+        )
+        codes = np.empty((len(encoding.columns), len(rows)), kind)
+        for at, column in enumerate(encoding.columns):
+            read = self._categories if column.kind is Kind.CATEGORY else ordered
+            codes[at] = read(column, [row.get(column.name) for row in rows])
+        return codes if isinstance(encoding, Encoding) else encoding.from_cells(codes, self._matrix)
 
-    def _values(self, column: Column, cells: list[Any]) -> Octets | list[int]:
+    def numbers(self, column: Column, cells: list[Any]) -> list[float]:
         values: list[Any] = [self._number(cell, column.kind) for cell in cells]
         if None in values:
             unread = [cell if v is None else None for cell, v in zip(cells, values, strict=True)]
@@ -153,7 +181,10 @@ class _Binner:
             reader = CellReader(table, self._encoding.spelling)
             read = read_trained(reader, column.name, column.kind)
             values = [read[at] if value is None else value for at, value in enumerate(values)]
-        blank = self._encoding.bins
+        return values
+
+    def _bins(self, column: Column, cells: list[Any]) -> Octets | list[int]:
+        values, blank = self.numbers(column, cells), self._blank_code
         if column.special or column.rare_special:
             return column.bin_values(np.array(values), blank)
         return [blank if math.isnan(each) else bisect_right(column.edges, each) for each in values]
@@ -179,7 +210,7 @@ class _Binner:
         if all(cell in seen for cell in text):
             return [seen[cell] for cell in text]
         keys = category_keys(pl.Series(text, dtype=pl.String))
-        codes = column.bin_categories(keys, self._encoding.bins)
+        codes = column.bin_categories(keys, self._blank_code)
         learnt = zip(text, codes.tolist(), strict=True)
         short = {cell: code for cell, code in learnt if len(cell or "") <= _LONGEST_KEPT}
         # A new dict, as other threads may be reading the old one.

@@ -70,7 +70,7 @@ def predict(
         assert margins is not None
         with meter.phase("save"):
             stack.close()
-            scores = score_table(own.ids.typed, part.plan.task, holder, margins, found.rows)
+            scores = score_table(own.ids.typed, part.plan, holder, margins, found.rows)
             if out is not None:
                 write_csv(scores, check_file(out, overwrite=overwrite, inputs=inputs))
         return Prediction(

@@ -1,5 +1,6 @@
 """Train a joint model."""
 
+from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
@@ -23,16 +24,26 @@ from colonnade.report.monitor import Monitor
 from colonnade.report.results import Training
 
 
-class Boosting(TypedDict, total=False):
-    trees: int
-    depth: int
-    bins: int
-    learning_rate: float
-    l2: float
-    min_leaf_weight: float
-    row_sample: float
-    column_sample: float
-    early_stopping: int
+class Options(TypedDict, total=False):
+    """Each model takes some of these. None stands for its default."""
+
+    trees: int | None
+    depth: int | None
+    bins: int | None
+    learning_rate: float | None
+    l2: float | None
+    l1: float | None
+    loss: str | None
+    max_steps: int | None
+    min_leaf_weight: float | None
+    row_sample: float | None
+    column_sample: float | None
+    early_stopping: int | None
+    tweedie_power: float | None
+    epsilon: float | None
+    folds: int | None
+    open: bool
+    scorecard: bool
 
 
 def train(
@@ -49,6 +60,11 @@ def train(
     holdout_after: tuple[str, object] | None = None,
     group: str | None = None,
     weight: str | None = None,
+    class_weight: str | Mapping[Any, float] | None = None,
+    offset: str | None = None,
+    exposure: str | None = None,
+    calibrate: bool = True,
+    monotone: Mapping[str, int | str] | None = None,
     exclude: Columns = None,
     categorical: Columns = None,
     special: Codes = None,
@@ -58,7 +74,7 @@ def train(
     home: Place | None = None,
     timeout: float | None = None,
     monitor: Monitor | None = None,
-    **settings: Unpack[Boosting],
+    **options: Unpack[Options],
 ) -> Training:
     """Train on the rows that every party has, and write each party's part to `out/<party>/`.
 
@@ -70,8 +86,6 @@ def train(
     monitor = monitor or Monitor()
     with metered(monitor) as meter, ExitStack() as stack:
         names, chosen = check_parties(parties), _choose_protection(protection)
-        if model != "boost":
-            raise InputError(f"The model must be boost, not {model!r}.")
         output = stack.enter_context(ExitStack())
         draft = output.enter_context(new_folder(out, overwrite=overwrite, inputs=files(parties)))
         unfinished = Path(f"{Path(out).expanduser().resolve()}.unfinished")
@@ -83,6 +97,7 @@ def train(
             exclude=exclude,
             categorical=categorical,
             special=special,
+            monotone=monotone,
         )
         with meter.phase("start"):
             partners = stack.enter_context(
@@ -90,7 +105,8 @@ def train(
             )
             monitor.stage("Reading")
             # Only now, so that the partners load their libraries at the same time.
-            from colonnade.api.leading import Leader, read_settings
+            from colonnade.api.leading import Leader
+            from colonnade.api.settings import make_plan, read_settings
             from colonnade.api.unfinished import run_in
             from colonnade.party.jobs import TrainJob, new_token
             from colonnade.party.own_data import OwnData
@@ -106,16 +122,21 @@ def train(
                 holdout=holdout,
                 holdout_after=after,
                 seed=seed,
+                offset=offset,
+                exposure=exposure,
+                class_weight=class_weight,
+                calibrate=calibrate,
             )
-            boosting = read_settings(settings, aim)
+            settings = read_settings(model, options)
             own = OwnData.read(setups[0], parties[names[0]])
-            leader = Leader(chosen, boosting, own, Supervision.read(own.table, aim))
-            run_id = stack.enter_context(run_in(unfinished, names, leader.plan, resume))
-            stack.enter_context(leader)
+            supervision = Supervision.read(own.table, aim)
+            plan = make_plan(chosen, settings, supervision, bool(monotone))
+            run_id = stack.enter_context(run_in(unfinished, names, plan, resume))
+            leader = stack.enter_context(Leader(plan, own, supervision))
             notes = require_found(setups, {*own.found, *partners.found()}, partners.served)
 
         def attempt() -> dict[str, Any]:
-            job, facts = TrainJob(names, new_token(), leader.plan, run_id), None
+            job, facts = TrainJob(names, new_token(), plan, run_id), None
             try:
                 with partners.session(job, meter) as session:
                     found = leader.train(session, job, monitor)

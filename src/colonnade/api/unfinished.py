@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from colonnade.errors import DeclinedError, InputError
-from colonnade.models.trees.plan import Plan
+from colonnade.models.plan import Plan
 from colonnade.party.checkpoints import ChangedError, count_rounds, runs_in
 from colonnade.party.jobs import new_token
 

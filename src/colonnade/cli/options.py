@@ -32,6 +32,10 @@ IdColumns = Annotated[
         "--id",
     ),
 ]
+Monotone = Annotated[
+    list[str] | None,
+    option("COLUMN=up|down", "Trees' scores may only rise, or only fall, with this column."),
+]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier output at --out.")]
 Timeout = Annotated[
     float | None,
@@ -82,6 +86,15 @@ def parse_special(texts: Sequence[str] | None) -> dict[str, list[str]]:
         column, _, values = text.rpartition("=")
         codes.setdefault(column or ANYONE, []).extend(_items(values))
     return codes
+
+
+def parse_named(texts: Sequence[str] | None, flag: str, form: str) -> dict[str, str]:
+    """Lists of `NAME=VALUE,NAME=VALUE`."""
+    items = [item.rpartition("=") for text in texts or () for item in _items(text)]
+    for name, equals, value in items:
+        if not name or not value:
+            raise InputError(f"{flag} takes {form}, not {name + equals + value!r}.")
+    return {name.strip(): value.strip() for name, _, value in items}
 
 
 def _items(text: str) -> list[str]:

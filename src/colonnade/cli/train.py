@@ -20,18 +20,36 @@ def train(
     protection: Annotated[
         str, option("NAME", "What the parties may learn: sealed or labels-only.")
     ] = "sealed",
-    model: Annotated[str, option("KIND", "The kind of model: boost.")] = "boost",
+    model: Annotated[
+        str, option("KIND", "boost, forest, tree or linear.  [default: boost]")
+    ] = "boost",
     task: Annotated[
-        str | None, option("NAME", "binary, multiclass or regression.  [default: from the label]")
+        str | None,
+        option(
+            "NAME",
+            "binary, multiclass, regression, poisson, gamma or tweedie.  [default: from the label]",
+        ),
     ] = None,
     positive: Annotated[
         str | None, option("CLASS", "The positive class.  [default: the last in sorted order]")
     ] = None,
-    trees: Annotated[int | None, option("N", "Boosting rounds.  [default: 30]")] = None,
+    trees: Annotated[int | None, option("N", "Rounds of trees.  [default: 30]")] = None,
     depth: Annotated[int | None, option("N", "Levels in a tree.  [default: 5]")] = None,
     bins: Annotated[int | None, option("N", "Bins for each column.  [default: 32]")] = None,
     learning_rate: Annotated[float | None, option("X", "Each tree's step.  [default: 0.3]")] = None,
-    l2: Annotated[float | None, option("X", "Penalty on leaf values.  [default: 1]")] = None,
+    l2: Annotated[
+        float | None, option("X", "Penalty on squared leaves or weights.  [default: 1]")
+    ] = None,
+    l1: Annotated[
+        float | None, option("X", "Penalty on the size of a linear model's weights.")
+    ] = None,
+    loss: Annotated[
+        str | None, option("NAME", "For a linear model of two classes: logistic or hinge.")
+    ] = None,
+    max_steps: Annotated[
+        int | None, option("N", "When a linear search gives up.  [default: 300]")
+    ] = None,
+    tweedie_power: Annotated[float | None, option("X", "Between 1 and 2.  [default: 1.5]")] = None,
     min_leaf_weight: Annotated[
         float | None, option("X", "Least sum of Hessians in a leaf.  [default: 1]")
     ] = None,
@@ -39,7 +57,8 @@ def train(
         float | None, option("FRACTION", "Rows that each tree sees.  [default: 1]")
     ] = None,
     column_sample: Annotated[
-        float | None, option("FRACTION", "Columns that each tree sees.  [default: 1]")
+        float | None,
+        option("FRACTION", "Columns that each tree sees.  [default: 1, or 0.7 in a forest]"),
     ] = None,
     early_stopping: Annotated[
         int | None, option("N", "Stop after N rounds without a better holdout loss.")
@@ -54,6 +73,29 @@ def train(
         str | None, option("COLUMN", "Keep rows that share this column on one side of the holdout.")
     ] = None,
     weight: Annotated[str | None, option("COLUMN", "Each row's weight.")] = None,
+    class_weight: Annotated[
+        list[str] | None,
+        option("balanced|CLASS=X", "Weigh the classes in training and in `prediction`."),
+    ] = None,
+    offset: Annotated[
+        str | None, option("COLUMN", "Added to each margin, such as log-odds.")
+    ] = None,
+    exposure: Annotated[
+        str | None, option("COLUMN", "Multiplies each prediction, under a log link.")
+    ] = None,
+    monotone: options.Monotone = None,
+    folds: Annotated[int | None, option("N", "Also cross-validate, on the same link.")] = None,
+    calibrate: Annotated[bool, typer.Option(help="Correct probabilities on the holdout.")] = True,
+    scorecard: Annotated[
+        bool,
+        typer.Option("--scorecard", help="Make a linear model a table of points at each party."),
+    ] = False,
+    open_model: Annotated[
+        bool, typer.Option("--open", help="Show you the whole model, if every partner allows it.")
+    ] = False,
+    epsilon: Annotated[
+        float | None, option("X", "Differential privacy for a tree or forest.")
+    ] = None,
     exclude: Annotated[
         list[str] | None, option("[PARTY=]COLUMNS", "Columns to leave out, at any party.")
     ] = None,
@@ -87,7 +129,18 @@ def train(
         "row_sample": row_sample,
         "column_sample": column_sample,
         "early_stopping": early_stopping,
+        "l1": l1,
+        "loss": loss,
+        "max_steps": max_steps,
+        "tweedie_power": tweedie_power,
+        "epsilon": epsilon,
+        "folds": folds,
+        "open": open_model,
+        "scorecard": scorecard,
     }
+    by_class: Any = class_weight and class_weight[0]
+    if class_weight and class_weight != ["balanced"]:
+        by_class = options.parse_named(class_weight, "--class-weight", "balanced or CLASS=X")
     after = None
     if holdout_after is not None:
         after = options.pair(holdout_after, "--holdout-after", "COLUMN=DATE")
@@ -105,6 +158,11 @@ def train(
         holdout_after=after,
         group=group,
         weight=weight,
+        class_weight=by_class or None,
+        offset=offset,
+        exposure=exposure,
+        calibrate=calibrate,
+        monotone=options.parse_named(monotone, "--monotone", "COLUMN=up or COLUMN=down"),
         exclude=options.parse_columns(exclude, parties),
         categorical=options.parse_columns(categorical, parties),
         special=options.parse_special(special),
@@ -113,6 +171,6 @@ def train(
         resume=resume,
         home=home,
         timeout=timeout,
-        **{name: value for name, value in settings.items() if value is not None},
+        **settings,
     )
     context.obj.perform(job, describe_training, dry_run)

@@ -23,14 +23,17 @@ DEGREE = 4096
 _HALF = DEGREE // 2
 _COINS = 42  # Tossed for each noise term.
 _BLOCKS_SUMMED = 256
-_TWIST = np.exp(1j * np.pi * np.arange(_HALF) / DEGREE)
+TWIST = np.exp(1j * np.pi * np.arange(_HALF) / DEGREE)
 Spectra = NDArray[np.complex128]
 Ternary = NDArray[np.int8]
 
 
-def noise_bits(records: int, maskers: int) -> int:
-    """The k for which a product's error is below 2^(k-2), by ten standard deviations."""
-    return math.ceil(math.log2(130 * math.sqrt(maskers * (records + 5462))))
+def noise_bits(squares: float, products: int) -> int:
+    """The k for which the error of some products' sum is below 2^(k-2), by ten deviations.
+
+    `squares` bounds the sum of the squares of the matrix entries that meet in one result.
+    """
+    return math.ceil(math.log2(130 * math.sqrt(products * (squares + 5462))))
 
 
 @kernel("(c16[:, ::1], c16[:, ::1], c16[:, :, ::1], b1)")
@@ -105,13 +108,13 @@ def dot(rows: Array, vectors: Array) -> Words:
     return out
 
 
-def _spectra(polynomials: Array) -> Spectra:
-    return np.fft.fft((polynomials[..., :_HALF] + 1j * polynomials[..., _HALF:]) * _TWIST)
+def spectra_of(polynomials: Array) -> Spectra:
+    return np.fft.fft((polynomials[..., :_HALF] + 1j * polynomials[..., _HALF:]) * TWIST)
 
 
 def _polynomials(limbs: Spectra) -> Words:
     out = np.empty((len(limbs), DEGREE), np.uint64)
-    _join_limbs(np.fft.ifft(limbs, out=limbs), _TWIST, out)
+    _join_limbs(np.fft.ifft(limbs, out=limbs), TWIST, out)
     return out
 
 
@@ -120,14 +123,15 @@ class Lattice:
 
     def __init__(self, seed: bytes, records: int) -> None:
         self._secrets = Stream()
-        public = Stream(seed).words(-(-records // DEGREE) + 1, DEGREE).view(np.int64)
+        self.polynomials = Stream(seed).words(-(-records // DEGREE) + 1, DEGREE)  # A', then A.
+        public = self.polynomials.view(np.int64)
         low = public.astype(np.int32).astype(np.int64)
-        self._public = _spectra(np.stack([low, (public - low) >> 32], axis=1))  # A', then A.
+        self._public = spectra_of(np.stack([low, (public - low) >> 32], axis=1))
 
     def ternary(self, count: int) -> Ternary:
         return (self._secrets.words(count, DEGREE) % np.uint64(3)).astype(np.int8) - np.int8(1)
 
-    def _noisy(self, polynomials: Words) -> Words:
+    def noisy(self, polynomials: Words) -> Words:
         _add_noise(self._secrets.words(polynomials.size), polynomials.reshape(-1))
         return polynomials
 
@@ -135,10 +139,10 @@ class Lattice:
         """A fresh Z, and M A + Z A' + E, for one column's rows of the matrix."""
         ranges = matrix.ranges[column]
         blinding = self.ternary(len(ranges))
-        digest = self._noisy(np.zeros((len(ranges), DEGREE), np.uint64))
+        digest = self.noisy(np.zeros((len(ranges), DEGREE), np.uint64))
         # The transpose of a negacyclic matrix has the conjugate spectrum.
         total = np.empty((len(ranges), 2, _HALF), np.complex128)
-        spectra = _spectra(blinding)
+        spectra = spectra_of(blinding)
         _multiply(spectra, self._public[0].conj(), total, False)
         for block, start in enumerate(range(0, matrix.codes.shape[1], DEGREE), 1):
             codes = matrix.codes[column, start : start + DEGREE]
@@ -146,9 +150,9 @@ class Lattice:
             if present < DEGREE:
                 codes = np.pad(codes, (0, DEGREE - present))
                 rows = (codes >= ranges[:, :1]) & (codes < ranges[:, 1:])
-                spectra = _spectra(rows & (np.arange(DEGREE) < present))
+                spectra = spectra_of(rows & (np.arange(DEGREE) < present))
             else:
-                _fold_ranges(codes, ranges, _TWIST, spectra)
+                _fold_ranges(codes, ranges, TWIST, spectra)
                 np.fft.fft(spectra, out=spectra)
             if block % _BLOCKS_SUMMED == 0:
                 digest += _polynomials(total)
@@ -158,11 +162,11 @@ class Lattice:
     def _masks(self, spectra: Spectra, block: int) -> Words:
         product = np.empty((len(spectra), 2, _HALF), np.complex128)
         _multiply(spectra, self._public[block], product, False)
-        return self._noisy(_polynomials(product))
+        return self.noisy(_polynomials(product))
 
     def commit(self, secrets: Ternary) -> Words:
         """A' s + e' for each secret."""
-        return self._masks(_spectra(secrets), 0)
+        return self._masks(spectra_of(secrets), 0)
 
     def mask(self, secrets: Ternary, vectors: Words, first: int, shift: int) -> Words:
         """A s + e + 2^shift v for (groups, records, lanes), whose records start at number `first`.
@@ -173,7 +177,7 @@ class Lattice:
             raise ValueError("A shard must start on a block.")
         out = np.empty_like(vectors)
         for lane in range(0, len(secrets), 4):  # Few enough to stay in cache.
-            spectra = _spectra(secrets[lane : lane + 4])
+            spectra = spectra_of(secrets[lane : lane + 4])
             for start in range(0, vectors.shape[1], DEGREE):
                 masks = self._masks(spectra, (first + start) // DEGREE + 1)
                 _hide(masks, vectors, lane, start, shift, out)

@@ -12,13 +12,17 @@ class Disclosure(StrEnum):
     OWN_SPLIT = "own-split"
     STOP = "stop"
     SCORES = "scores"
+    METRICS = "metrics"
     HISTOGRAMS = "shuffled-histograms"
     PATHS = "paths"
+    OWN_WEIGHTS = "own-weights"
+    MODEL = "model"
+    INFORMATION = "information"
 
 
 LINKING = frozenset({Disclosure.SIZES, Disclosure.ID_FORMAT, Disclosure.LINK})
-_TRAINING = LINKING | {Disclosure.ENOUGH_ROWS, Disclosure.STOP}
-_TREES = _TRAINING | {Disclosure.SPLIT_OWNER, Disclosure.OWN_SPLIT}
+OF_TREES = frozenset({Disclosure.SPLIT_OWNER, Disclosure.OWN_SPLIT})
+_TRAINING = LINKING | OF_TREES | {Disclosure.ENOUGH_ROWS, Disclosure.STOP}
 
 
 class Protection(StrEnum):
@@ -28,5 +32,5 @@ class Protection(StrEnum):
     @property
     def disclosures(self) -> frozenset[Disclosure]:
         if self is Protection.SEALED:
-            return _TREES | {Disclosure.SCORES}
-        return _TREES | {Disclosure.HISTOGRAMS, Disclosure.PATHS}
+            return _TRAINING | {Disclosure.SCORES, Disclosure.METRICS}
+        return _TRAINING | {Disclosure.HISTOGRAMS, Disclosure.PATHS}

@@ -13,7 +13,7 @@ import numpy as np
 from colonnade.arrays import Array, Integers, Reals
 from colonnade.mpc.lookup import BIT, Field, Table, look_up, signed
 from colonnade.mpc.pair import Pair
-from colonnade.mpc.products import keep, keep_each, select, widen
+from colonnade.mpc.products import keep, keep_each, multiply, select, widen
 from colonnade.mpc.shared import Shared, concatenate, stack
 
 CHANCE_SCALE = 16
@@ -21,10 +21,10 @@ CHANCE_SCALE = 16
 
 @cache
 def _region_table(width: int, reach: int) -> Table:
-    def region(whole: Integers) -> list[Array]:
+    def classify(whole: Integers) -> list[Array]:
         return [signed(whole, width) < 0, abs(signed(whole, width)) <= reach]
 
-    return Table([width], [BIT, BIT], region)
+    return Table([width], [BIT, BIT], classify)
 
 
 @cache
@@ -37,7 +37,7 @@ def _refine_table() -> Table:
     return Table([1] * 4, [BIT, BIT], refine)
 
 
-def _region(pair: Pair, whole: Shared, reach: int) -> list[Shared]:
+def region(pair: Pair, whole: Shared, reach: int) -> list[Shared]:
     """Whether whole numbers are negative, and whether they are within `reach` of zero."""
     width = whole.narrow().width
     if width <= 8:
@@ -45,7 +45,7 @@ def _region(pair: Pair, whole: Shared, reach: int) -> list[Shared]:
     # If a sixteenth of the number rounds to -1, 0 or 1, its low six bits tell all.
     coarse = whole.rescale(-4)
     sixteenths = Shared(coarse.words, pair.side, coarse.width, 0, coarse.limit / 16)
-    above = _region(pair, sixteenths, 1)
+    above = region(pair, sixteenths, 1)
     return look_up(pair, _refine_table(), *above, *look_up(pair, _region_table(6, reach), whole))
 
 
@@ -58,10 +58,12 @@ def _folded_table(
 
 
 @cache
-def _sigmoid_table() -> Table:
+def _sigmoid_table(for_tangents: bool) -> Table:
     def tail(folded: Reals) -> list[Reals]:
         chance = 1 / (1 + np.exp(folded))
-        return [chance, np.minimum(chance * (1 - chance), 0.24998)]
+        slope = chance * (1 - chance)
+        # A tangent misses by half the curvature times the squared distance, whose mean is 1/96.
+        return [chance + for_tangents * slope * (1 - 2 * chance) / 192, np.minimum(slope, 0.24998)]
 
     fields = [Field(17, CHANCE_SCALE, 0.74), Field(15, CHANCE_SCALE, 0.24998)]
     return _folded_table(16, 2, fields, tail)
@@ -73,18 +75,30 @@ def _softplus_table(precise: bool) -> Table:
     return _folded_table(span, 4, [field], lambda folded: [np.log1p(np.exp(-folded))])
 
 
-def sigmoid(pair: Pair, logits: Shared, width: int) -> tuple[Shared, Shared]:
+def sigmoid(
+    pair: Pair, logits: Shared, width: int, *, for_tangents: bool = False
+) -> tuple[Shared, Shared]:
     """p = 1 / (1 + e**-x), and p (1 - p), at one of the two nearest quarters of x."""
     logits = logits.rescale(2)
-    below, near = _region(pair, logits.rescale(0), 14)
+    below, near = region(pair, logits.rescale(0), 14)
     folded = select(pair, below, -logits.residue(6), logits.residue(6))
-    chances, slopes = keep_each(pair, near, look_up(pair, _sigmoid_table(), folded))
+    chances, slopes = keep_each(pair, near, look_up(pair, _sigmoid_table(for_tangents), folded))
     # The slopes' ring is two bits short. Four times them fills it, so both widen in one step.
     tails = stack([chances, chances.like(slopes.words << np.uint64(2))]).within(0.99993)
     tails = widen(pair, tails, width + 2, signed=False)
     slopes = Shared(tails.words[1], pair.side, width + 2, CHANCE_SCALE + 2, 0.25)
     chances = tails[0].narrow(width)
     return select(pair, below, chances, (-chances).plus(1)).within(1), slopes.rescale(CHANCE_SCALE)
+
+
+def fine_sigmoid(pair: Pair, logits: Shared) -> tuple[Shared, Shared]:
+    """`sigmoid` along its tangent: p is without bias, and typically within 0.001."""
+    fine = logits.rescale(7)
+    quarters = fine.rescale(2)
+    chances, slopes = sigmoid(pair, quarters, CHANCE_SCALE + 4 + 7, for_tangents=True)
+    rest = (fine.within(None) - quarters.rescale(7)).within(31 / 128)
+    rise = multiply(pair, rest.reshape(-1), slopes.reshape(-1)).reshape(*logits.shape)
+    return (chances.within(None) + rise.rescale(CHANCE_SCALE)).within(1.01), slopes
 
 
 def softplus(pair: Pair, values: Shared, *, precise: bool = False) -> Shared:
@@ -95,7 +109,7 @@ def softplus(pair: Pair, values: Shared, *, precise: bool = False) -> Shared:
     table = _softplus_table(precise)
     # Rounded once, so that the region and the table see the same number.
     steps = values.rescale(4)
-    below, near = _region(pair, steps.rescale(0), 14 if precise else 6)
+    below, near = region(pair, steps.rescale(0), 14 if precise else 6)
     lower, lower_steps = keep_each(pair, below, [values.within(None), steps.within(None)])
     (tail,) = look_up(pair, table, steps - lower_steps.times(2))
     width = min(64, values.width + tail.scale - values.scale)

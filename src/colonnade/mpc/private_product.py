@@ -14,14 +14,15 @@ from colonnade.arrays import Array, Words
 from colonnade.crypto.lattice import DEGREE, Lattice, dot, noise_bits
 from colonnade.crypto.ranges import RangeMatrix
 from colonnade.crypto.streams import SEED_BYTES, Stream
+from colonnade.mpc.pair import Pair
 from colonnade.mpc.products import either_share
 from colonnade.mpc.session import COMPUTING_PARTNER, LABEL_HOLDER, Private, Session
 from colonnade.mpc.shared import Shared
 
-__all__ = ["DEGREE", "PrivateProduct", "RangeMatrix"]
+__all__ = ["DEGREE", "PrivateProduct", "RangeMatrix", "joint_seed", "round_off"]
 
 
-def _joint_seed(session: Session) -> bytes:
+def joint_seed(session: Session) -> bytes:
     """A public seed to which every party contributes."""
     ours, network = Stream().octets(SEED_BYTES), session.network
     if session.me != LABEL_HOLDER:
@@ -32,6 +33,14 @@ def _joint_seed(session: Session) -> bytes:
     for channel in channels:
         channel.send("lattice-seed", seed)
     return seed.tobytes()
+
+
+def round_off(pair: Pair, words: Words, shift: int, width: int) -> Shared:
+    """Drop the error. After the offset, bit k-1 of the sum is zero, so the carry is an OR."""
+    if pair.side == 0:
+        words = words + np.uint64(1 << (shift - 2))
+    carry = either_share(pair, words >> np.uint64(shift - 1), width)
+    return Shared((words >> np.uint64(shift)) + carry, pair.side, width)
 
 
 class PrivateProduct:
@@ -52,7 +61,7 @@ class PrivateProduct:
         records, self._rows = matrix.codes.shape[1], matrix.ranges.shape[1]
         self._shift = noise_bits(records, len(self._maskers))
         self.width = 64 - self._shift
-        self._lattice = Lattice(_joint_seed(session), records if self.holders else 0)
+        self._lattice = Lattice(joint_seed(session), records if self.holders else 0)
         self._digests: dict[int, Array] = {}
         ours: Words | None = None
         if session.me in self.holders:
@@ -154,9 +163,4 @@ class PrivateProduct:
         return {by: rounded[:, ends[by] - self._columns[by] : ends[by]] for by in self.holders}
 
     def _round(self, partner: int, words: Words, width: int) -> Shared:
-        """Drop the error. After the offset, bit k-1 of the sum is zero, so the carry is an OR."""
-        pair, shift = self._session.pair(partner), np.uint64(self._shift)
-        if pair.side == 0:
-            words = words + np.uint64(1 << (self._shift - 2))
-        carry = either_share(pair, words >> (shift - np.uint64(1)), width)
-        return Shared((words >> shift) + carry, pair.side, width)
+        return round_off(self._session.pair(partner), words, self._shift, width)

@@ -8,7 +8,7 @@ import numpy as np
 from colonnade.arrays import Flags, Integers, Octets, Words
 from colonnade.kernels import kernel
 from colonnade.mpc.pair import Pair
-from colonnade.mpc.shared import Shared, low_bits
+from colonnade.mpc.shared import Shared, low_bits, width_for
 
 
 @kernel("(u1[:, ::1], u8[:, :, ::1], i8[::1], u8[:, :, ::1])")
@@ -132,10 +132,34 @@ def times_private(pair: Pair, values: Shared, factors: Words | None, bits: int) 
     return Shared(total.reshape(values.shape), pair.side, values.width, values.scale)
 
 
-def square(pair: Pair, values: Shared) -> Shared:
-    """The squares of a vector, in the same ring and with twice the fraction bits."""
-    words = values.words
-    theirs = Shared(words * np.uint64(2 * pair.side), pair.side, values.width)
-    cross = times_private(pair, theirs, low_bits(words, values.width), values.width).words
-    bound = None if values.bound is None else values.bound**2
-    return Shared(words * words + cross, pair.side, values.width, 2 * values.scale, bound)
+def multiply(pair: Pair, narrow: Shared, wide: Shared) -> Shared:
+    """Each entry of a vector times its row of `wide`, as a residue in the ring of `wide`.
+
+    It costs two transfers for each bit that the vector's bound needs, and one spare.
+    """
+    bits, count = width_for(2 * narrow.limit, narrow.scale), narrow.shape[0]
+    offset = 1 << (bits - 2)  # With it the top bit is zero, so the shares wrap if either has one.
+    raised = narrow.residue(bits).words + np.uint64(0 if pair.side else offset)
+    ours, places = low_bits(raised, bits)[:, None], np.arange(bits, dtype=np.uint64)[:, None, None]
+    values, top = wide.words.reshape(count, -1), ours >> places[-1]
+    offers = values << places
+    offers[-1] *= top + top - np.uint64(1)
+    digits = low_bits(ours >> places, 1).astype(np.uint8).ravel()
+    chosen, offered = pair.multiply(digits, offers.reshape(bits * count, -1), wide.width)
+    own = (ours - (top << np.uint64(bits)) - np.uint64(offset)) * values
+    total = own + (chosen + offered).reshape(bits, count, -1).sum(axis=0)
+    return Shared(total.reshape(wide.shape), pair.side, wide.width, narrow.scale + wide.scale)
+
+
+def times_public(pair: Pair, values: Shared, factor: float, room: float = 0) -> Shared:
+    """Bounded values times a number that both sides know, rounded to 16 bits, in their scale.
+
+    The ring leaves a spare bit, even after twice `room` is added.
+    """
+    extra = max(0, 16 - math.frexp(factor)[1])
+    bound = max(values.limit * abs(factor) * (1 + 2.0**-14), 2.0**-values.scale)
+    width = max(values.narrow().width, width_for(4 * (bound + room), values.scale) + extra)
+    wide = widen(pair, values, width)
+    whole = wide.within(None).times(round(factor * 2**extra))
+    product = Shared(whole.words, pair.side, wide.width, values.scale + extra)
+    return product.rescale(values.scale).within(bound)

@@ -9,7 +9,7 @@ import numpy as np
 
 from colonnade.arrays import Reals
 from colonnade.linking.exact import MAX_ROWS
-from colonnade.models.trees.plan import Targets
+from colonnade.models.plan import Targets
 from colonnade.mpc.comparison import is_negative
 from colonnade.mpc.disclosure import Disclosure
 from colonnade.mpc.shared import Shared
@@ -39,7 +39,7 @@ def _rows_that_count(weights: Reals) -> int:
 def _enough(session: JobSession, targets: Targets | None, least: int) -> bool:
     count, enough = None, Shared.absent((1,), 1)
     if targets is not None:
-        count = _rows_that_count(targets.weights[~targets.held_out])
+        count = _rows_that_count(targets.training_weights[~targets.held_out])
     if session.computes:
         zero = Shared(np.zeros(1, np.uint64), session.me, 32, 0, 0)
         enough = ~is_negative(session.pair(), zero.plus_private(count, MAX_ROWS).plus(-least))

@@ -31,6 +31,24 @@ def by_group(groups: Integers, fraction: float, seed: int) -> Flags:
     return np.isin(groups, order[:count])
 
 
+def folds_at_random(strata: Integers, count: int, seed: int) -> Integers:
+    """Each row's fold. Every stratum is dealt out evenly."""
+    shuffled = np.random.default_rng([seed, count]).permutation(len(strata))
+    dealt = shuffled[np.argsort(strata[shuffled], kind="stable")]
+    return np.argsort(dealt) % count
+
+
+def folds_by_group(groups: Integers, count: int, seed: int) -> Integers:
+    """Each row's fold. Groups are dealt out from the largest down, back and forth."""
+    sizes = np.bincount(groups)
+    shuffled = np.random.default_rng([seed, count]).permutation(len(sizes))
+    laps, places = np.divmod(
+        np.argsort(shuffled[np.argsort(-sizes[shuffled], kind="stable")]), count
+    )
+    folds: Integers = np.where(laps % 2, count - 1 - places, places)[groups]
+    return folds
+
+
 def after(seconds: Reals, date: str) -> Flags:
     """Rows later than a moment, or than the whole of a day that is given without a time."""
     moment = parse_date(date)

@@ -5,16 +5,8 @@ from typing import Annotated
 
 import msgspec
 
-from colonnade.models.trees.plan import Plan
+from colonnade.models.plan import Plan
 from colonnade.mpc.disclosure import LINKING, Disclosure, Protection
-
-_OF_TRAINING = {
-    Disclosure.ENOUGH_ROWS,
-    Disclosure.SPLIT_OWNER,
-    Disclosure.OWN_SPLIT,
-    Disclosure.STOP,
-    Disclosure.HISTOGRAMS,
-}
 
 Token = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{32}\Z")]  # Safe as a folder's name.
 
@@ -54,7 +46,7 @@ class TrainJob(_Description, frozen=True, tag="train"):
 
     @property
     def disclosures(self) -> frozenset[Disclosure]:
-        return self.plan.protection.disclosures
+        return self.plan.disclosures
 
 
 class PredictJob(_Description, frozen=True, tag="predict"):
@@ -63,7 +55,7 @@ class PredictJob(_Description, frozen=True, tag="predict"):
 
     @property
     def disclosures(self) -> frozenset[Disclosure]:
-        return self.protection.disclosures - _OF_TRAINING
+        return LINKING | (self.protection.disclosures & {Disclosure.SCORES, Disclosure.PATHS})
 
 
 class OnlineJob(PredictJob, frozen=True, tag="online"):

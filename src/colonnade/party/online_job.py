@@ -1,9 +1,10 @@
 """A session that stays open, and scores a few ids at a time. Its rounds all go like this:
 
-1. The label holder sends each partner a count and that many blinded ids. With none, the round is a
-   beat, which makes oblivious transfers for later.
-2. A partner that has new tags sends a piece of them. Both sides switch to them with the last piece.
-3. Each partner answers the OPRF. The label holder names the rows that all partners have.
+1. The label holder sends each partner some blinded ids. With none, the round is a beat, which makes
+   oblivious transfers for later.
+2. Each partner answers the OPRF. One that has new tags adds a piece of them, and after the last
+   piece both sides use those from the next round on.
+3. The label holder names the rows that all partners have.
 4. Each partner says which of those its quota still allows, and the rest are scored.
 
 The label holder learns each table's size, and which of the ids that it submits each single partner
@@ -18,19 +19,21 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Annotated
 from weakref import WeakKeyDictionary
 
+import msgspec
 import numpy as np
 import polars as pl
 from filelock import FileLock
 
-from colonnade.arrays import Array, Flags, Integers, Octets, Reals, Words
+from colonnade.arrays import Array, Flags, Integers, Reals, Words
 from colonnade.crypto import curve_oprf
+from colonnade.crypto.curve_oprf import POINT_BYTES
 from colonnade.errors import ColonnadeError
 from colonnade.linking.exact import MAX_ROWS
 from colonnade.linking.lookup import ABSENT
 from colonnade.linking.tags import TAG, Handles, Tags, are_listed, messages_of
-from colonnade.models.trees.scoring import Scorer
 from colonnade.mpc.disclosure import Disclosure
 from colonnade.mpc.session import EVERYONE, LABEL_HOLDER, Private, Session
 from colonnade.net.faults import Cause, FaultError
@@ -38,23 +41,33 @@ from colonnade.party.agreement import JobSession
 from colonnade.party.feed import Feed
 from colonnade.party.outputs import replace_private, writing
 from colonnade.party.own_data import OwnData
-from colonnade.party.store import Part, Trees
+from colonnade.party.store import Part
 from colonnade.tables.table import Table
 
 MAX_BATCH = 1000  # Ids in one round.
 TAGS_FILE = "tags.bin"
 
-_END = -1
-_PIECE_IN_BEAT, _PIECE_IN_BATCH = 1 << 16, 1 << 12  # Tags. A request waits for at most one piece.
+_PIECE_IN_BEAT, _PIECE_IN_BATCH = 1 << 16, 1 << 12
 _MODELS_KEPT = 4  # Whose codes stay in memory between sessions, for each table.
 _FIRST_WAIT = 0.2  # Seconds that a beat waits for a session's first tags.
 
 _log = logging.getLogger("colonnade")
 
 
-def scorer_for(session: Session, model: Trees) -> Scorer:
-    """All that online scoring needs to know of the kind of model."""
-    return Scorer(session, model.ensemble, len(model.encoding.columns))
+# A message costs far more than its bytes, so each step's fields travel together.
+class Ask(msgspec.Struct, frozen=True, array_like=True):
+    blinded: Annotated[bytes, msgspec.Meta(max_length=MAX_BATCH * POINT_BYTES)] = b""
+    ends: bool = False
+
+
+class Reply(msgspec.Struct, frozen=True, array_like=True):
+    answers: bytes
+    leaving: bool  # The partner is shutting down.
+    new_tags: bool  # Their number follows, and the first piece.
+
+
+class Common(msgspec.Struct, frozen=True, array_like=True):
+    handles: bytes
 
 
 @dataclass(frozen=True)
@@ -65,11 +78,11 @@ class Scored:
 
 
 class Asker:
-    """The label holder's side. Beat until it is `ready`, then score; `end` it last."""
+    """The label holder's side. Beat until nobody is `unprepared`, then score; `end` it last."""
 
     def __init__(self, session: JobSession, part: Part) -> None:
         self._session, self._outputs = session, part.plan.outputs
-        self._scorer = scorer_for(session, part.joint)
+        self._scorer = part.joint.scorer(session)
         self._channels = {each: session.network.channel(each) for each in session.partners}
         self._listed: dict[int, Array] = {}
         self._arriving: dict[int, tuple[Array, int]] = {}  # And how many of them have arrived.
@@ -85,102 +98,114 @@ class Asker:
         return bool(self._arriving)
 
     def beat(self) -> None:
-        self._announce(0)
+        for channel in self._channels.values():
+            channel.send_record("online/ask", Ask())
         for partner in self._channels:
-            self._receive_news(partner, _PIECE_IN_BEAT)
+            self._receive_reply(partner, 0)
         self._scorer.warm()
 
     def end(self) -> None:
-        self._announce(_END)
+        for channel in self._channels.values():
+            channel.send_record("online/ask", Ask(ends=True))
 
-    def score(self, keys: pl.Series, codes: Octets) -> Scored:
+    def score(self, keys: pl.Series, codes: Array) -> Scored:
         """Score 1 to MAX_BATCH ids, which may repeat, given our own codes, (columns, rows)."""
-        session = self._session
-        session.account.submitted(len(keys))
+        session, listed = self._session, dict(self._listed)
         handles = self._look_up(keys)
-        found = np.logical_and.reduce([are_listed(self._listed[at], handles[at]) for at in handles])
+        found = np.logical_and.reduce([are_listed(listed[at], handles[at]) for at in handles])
         rows = np.flatnonzero(found)[session.secrets.permutation(int(found.sum()))]
-        session.account.linked(len(rows))
         for partner, channel in self._channels.items():
-            channel.send("link/count", np.array([len(rows)], np.int64))
-            if len(rows):
-                channel.send("link/common", handles[partner][rows])
+            channel.send_record("online/common", Common(handles[partner][rows].tobytes()))
+        session.account.linked(len(rows))
         joint, margins = np.zeros_like(found), np.zeros((len(keys), self._outputs))
         if len(rows) and len(rows := rows[_allowed_by_all(session, len(rows), None)]):
             session.account.scoring(keys.gather(rows))
             joint[rows], margins[rows] = True, self._scorer.margins(codes[:, rows])
         return Scored(found, joint, margins)
 
-    def _announce(self, count: int) -> None:
-        for channel in self._channels.values():
-            channel.send("online/count", np.array([count], np.int64))
-
     def _look_up(self, keys: pl.Series) -> dict[int, Words]:
         _disclose_batch(self._session, len(keys))
-        self._announce(len(keys))
-        messages, queries, handles = messages_of(keys), {}, {}
+        messages, queries = messages_of(keys), {}
         for partner, channel in self._channels.items():
             queries[partner] = curve_oprf.Query(messages)
-            channel.send("online/blinded", queries[partner].blinded)
-        for partner, channel in self._channels.items():
-            self._receive_news(partner, _PIECE_IN_BATCH)
-            answers = channel.receive("online/answers", np.uint8, queries[partner].blinded.shape)
-            handles[partner] = queries[partner].outputs(answers, channel.peer)
-        return handles
+            channel.send_record("online/ask", Ask(queries[partner].blinded.tobytes()))
+        self._session.account.submitted(len(keys))  # While the partners write their own ledgers.
+        return {
+            partner: query.outputs(
+                self._receive_reply(partner, len(keys)), self._session.names[partner]
+            )
+            for partner, query in queries.items()
+        }
 
-    def _receive_news(self, partner: int, piece: int) -> None:
+    def _receive_reply(self, partner: int, count: int) -> Array:
         session, channel = self._session, self._channels[partner]
-        leaving, new_tags = channel.receive("online/news", np.bool_, (2,))
-        if leaving:
+        reply = channel.receive_record("online/reply", Reply)
+        answers = _split(session, partner, reply.answers, POINT_BYTES, count)
+        session.expect(len(answers) == count, partner, "a number of answers")
+        if reply.leaving:
             self.leaving = channel.peer
-        if new_tags:
+        if reply.new_tags:
             size = _reveal_size(session, partner, None)
             session.expect(0 <= size <= MAX_ROWS, partner, "a number of rows")
             self._arriving[partner] = np.empty(size, TAG), 0
         if partner in self._arriving:
             tags, start = self._arriving.pop(partner)
-            stop = min(start + piece, len(tags))
+            stop = min(start + _piece(count), len(tags))
             tags[start:stop] = channel.receive("online/tags", TAG, (stop - start,))
             if stop < len(tags):
                 self._arriving[partner] = tags, stop
             else:
                 self._listed[partner] = tags
+        return answers
 
 
 def answer_online(session: JobSession, part: Part, feed: Feed) -> None:
     """A partner's side, until the label holder ends the session."""
     channel = session.network.channel(LABEL_HOLDER)
-    scorer, editions = scorer_for(session, part.joint), _Editions(session, part, feed)
+    scorer, editions = part.joint.scorer(session), _Editions(session, part, feed)
     leaving = False
-    while (count := int(channel.receive("online/count", np.int64, (1,))[0])) != _END:
+    while not (ask := channel.receive_record("online/ask", Ask)).ends:
         if leaving:
             raise FaultError(part.party, Cause.INTERRUPTED)
-        most = MAX_BATCH if editions.serving else 0
-        session.expect(0 <= count <= most, LABEL_HOLDER, "a number of ids")
-        leaving = feed.stopping.is_set()
-        editions.send_news(leaving, _PIECE_IN_BATCH if count else _PIECE_IN_BEAT)
-        if not count or (edition := editions.serving) is None:
+        leaving, new_tags = feed.stopping.is_set(), editions.refresh()
+        edition = editions.serving
+        blinded = _split(
+            session, LABEL_HOLDER, ask.blinded, POINT_BYTES, MAX_BATCH if edition else 0
+        )
+        if edition is None or not (count := len(blinded)):
+            channel.send_record("online/reply", Reply(b"", leaving, new_tags))
+            editions.send_tags(_piece(0))
             scorer.warm()
-        elif len(rows := _answer_look_up(session, edition.tags, count)):
+            continue
+        session.account.submitted(count)
+        _disclose_batch(session, count)
+        answers = curve_oprf.answer(edition.tags.key, blinded, channel.peer)
+        channel.send_record("online/reply", Reply(answers.tobytes(), leaving, new_tags))
+        editions.send_tags(_piece(count))
+        if len(rows := _receive_common(session, edition.tags, count)):
+            session.account.linked(len(rows))
             allowed = session.account.scoring_each(edition.own.ids.keys.gather(rows))
             if len(rows := rows[_allowed_by_all(session, len(rows), allowed)]):
                 scorer.margins(edition.codes[:, rows])
 
 
-def _answer_look_up(session: JobSession, tags: Tags, count: int) -> Integers:
-    channel = session.network.channel(LABEL_HOLDER)
-    session.account.submitted(count)
-    _disclose_batch(session, count)
-    blinded = channel.receive("online/blinded", np.uint8, (count, curve_oprf.POINT_BYTES))
-    channel.send("online/answers", curve_oprf.answer(tags.key, blinded, channel.peer))
-    common = int(channel.receive("link/count", np.int64, (1,))[0])
-    session.expect(0 <= common <= count, LABEL_HOLDER, "a number of common rows")
-    if not common:
-        return np.empty(0, np.int64)
-    rows = tags.rows.find(channel.receive("link/common", np.uint64, (common, 2)))
+def _receive_common(session: Session, tags: Tags, most: int) -> Integers:
+    common = session.network.channel(LABEL_HOLDER).receive_record("online/common", Common)
+    handles = _split(session, LABEL_HOLDER, common.handles, TAG.itemsize, most)
+    rows = tags.rows.find(handles.view(np.uint64))
     session.expect((rows != ABSENT).all(), LABEL_HOLDER, "a common row")
-    session.account.linked(common)
     return rows
+
+
+def _split(session: Session, sender: int, joined: bytes, size: int, most: int) -> Array:
+    """At most `most` items of `size` bytes, one a row."""
+    session.expect(len(joined) % size == 0 and len(joined) <= most * size, sender, "a list of ids")
+    return np.frombuffer(joined, np.uint8).reshape(-1, size)
+
+
+def _piece(ids: int) -> int:
+    """The most tags that go with a round. A request waits for few, whatever the table's size."""
+    return _PIECE_IN_BATCH if ids else _PIECE_IN_BEAT
 
 
 def _disclose_batch(session: Session, count: int) -> None:
@@ -216,7 +241,7 @@ class _Edition:
 
     own: OwnData
     tags: Tags
-    codes: Octets
+    codes: Array
     has_new_tags: bool
 
 
@@ -226,35 +251,36 @@ class _Editions:
     def __init__(self, session: Session, part: Part, feed: Feed) -> None:
         self._session, self._part, self._feed = session, part, feed
         self._next: Future[_Edition] | None = None
+        self._coming: _Edition | None = None  # Whose tags are on their way.
         self._sent = 0
         self.serving: _Edition | None = None
 
-    def send_news(self, leaving: bool, piece: int) -> None:
-        session, channel = self._session, self._session.network.channel(LABEL_HOLDER)
-        coming = self._coming()
-        sends = coming is not None and coming.has_new_tags
-        channel.send("online/news", np.array([leaving, sends and not self._sent]))
-        if coming is None:
-            return
-        if sends:
-            listed = coming.tags.listed
-            if not self._sent:
-                _reveal_size(session, session.me, len(listed))
-            channel.send("online/tags", listed[self._sent : self._sent + piece])
-            self._sent += piece
-            if self._sent < len(listed):
-                return
-        self.serving, self._next, self._sent = coming, None, 0
-
-    def _coming(self) -> _Edition | None:
-        own, serving = self._feed.current(), self.serving  # Raises if the offer is withdrawn.
+    def refresh(self) -> bool:
+        """Whether new tags start with this round. Raises if the offer has been withdrawn."""
+        own, serving = self._feed.current(), self.serving
         if self._next is None:
-            if serving is not None and serving.own is own:
-                return None
+            if self._coming is not None or (serving is not None and serving.own is own):
+                return False
             self._next = _in_background(lambda: _prepare(own, self._part, self._feed, serving))
-        if serving is None:
-            wait([self._next], _FIRST_WAIT)
-        return self._next.result() if self._next.done() else None
+        if not wait([self._next], _FIRST_WAIT if serving is None else 0).done:
+            return False
+        edition, self._next = self._next.result(), None
+        if edition.has_new_tags:
+            self._coming, self._sent = edition, 0
+        else:
+            self.serving = edition
+        return edition.has_new_tags
+
+    def send_tags(self, piece: int) -> None:
+        if self._coming is None:
+            return
+        session, listed = self._session, self._coming.tags.listed
+        if not self._sent:
+            _reveal_size(session, session.me, len(listed))
+        session.network.channel(LABEL_HOLDER).send("online/tags", listed[self._sent :][:piece])
+        self._sent += piece
+        if self._sent >= len(listed):
+            self.serving, self._coming = self._coming, None
 
 
 def _in_background(work: Callable[[], _Edition]) -> Future[_Edition]:
@@ -276,7 +302,7 @@ class _Shelf:
     """What sessions on one version of a table share, for as long as that is in memory."""
 
     tags: dict[tuple[Path | None, tuple[str, ...]], Tags] = field(default_factory=dict)
-    codes: dict[str, Octets] = field(default_factory=dict)  # By model, the oldest first.
+    codes: dict[str, Array] = field(default_factory=dict)  # By model, the oldest first.
     turn: threading.Lock = field(default_factory=threading.Lock)
 
 

@@ -12,6 +12,8 @@ from colonnade.errors import ColonnadeError, InputError
 PART_FILE = "model.json"
 PAIRS_FILE = "pairs.csv"
 LINKED_FILE = "linked.csv"  # One party's side of a link.
+SCORECARD_FILES = ("scorecard.csv", "fallback-scorecard.csv")
+OPENED_FILES = ("weights.csv", "xgboost.json", "features.json")
 _CLUTTER = {".DS_Store", "Thumbs.db", "desktop.ini"}  # Left by file browsers.
 
 
@@ -134,9 +136,11 @@ def _is_output(entry: Path) -> bool:
     if entry.is_symlink():
         return False
     if not entry.is_dir():
-        return entry.name in (PAIRS_FILE, LINKED_FILE)
+        beside_model = any(entry.parent.glob(f"*/{PART_FILE}"))
+        return entry.name in (OPENED_FILES if beside_model else (PAIRS_FILE, LINKED_FILE))
     try:
         with (entry / PART_FILE).open("rb") as file:  # Other tools write a model.json too.
-            return b"colonnade" in file.read(64) and _entries(entry) == [entry / PART_FILE]
+            ours = b"colonnade" in file.read(64)
+        return ours and all(each.name in (PART_FILE, *SCORECARD_FILES) for each in _entries(entry))
     except OSError:
         return False

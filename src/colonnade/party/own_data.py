@@ -34,7 +34,12 @@ class OwnData:
     def found(self) -> list[str]:
         """Those of the columns named in the setup that this table has."""
         here = set(map(fold, self.table.columns))
-        named = (*self.setup.exclude, *self.setup.categorical, *self.setup.special)
+        named = (
+            *self.setup.exclude,
+            *self.setup.categorical,
+            *self.setup.special,
+            *self.setup.monotone,
+        )
         return [name for name in named if fold(name) in here]
 
     def features(self, reserved: Collection[str] = ()) -> list[str]:
@@ -43,15 +48,19 @@ class OwnData:
         unused = {self.table.find(name) for name in (*self.ids.typed.columns, *reserved, *excluded)}
         return [name for name in self.table.columns if name not in unused]
 
-    def fit(self, rows: Integers, bins: int, reserved: Collection[str] = ()) -> Encoding:
-        found = self.found
-        special = {name: codes for name, codes in self.setup.special.items() if name in found}
-        special[EVERY_NUMBER] = self.setup.special.get(ANYONE, ())
+    def bin(
+        self, rows: Integers, bins: int, reserved: Collection[str] = (), levels: int | None = None
+    ) -> Encoding:
+        setup, found, features = self.setup, self.found, self.features(reserved)
+        special = {name: codes for name, codes in setup.special.items() if name in found}
+        special[EVERY_NUMBER] = setup.special.get(ANYONE, ())
         return fit_encoding(
             self.table,
-            self.features(reserved),
+            features,
             rows,
             bins=bins,
             special=special,
-            categorical=[name for name in self.setup.categorical if name in found],
+            categorical=[name for name in setup.categorical if name in found],
+            monotone={name: way for name, way in setup.monotone.items() if name in found},
+            levels=levels,
         )

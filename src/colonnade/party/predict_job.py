@@ -6,8 +6,7 @@ import numpy as np
 
 from colonnade.arrays import Reals
 from colonnade.linking.exact import Link
-from colonnade.models.trees import scoring
-from colonnade.mpc.session import LABEL_HOLDER
+from colonnade.mpc.session import LABEL_HOLDER, Session
 from colonnade.party.agreement import JobSession
 from colonnade.party.link_job import run_link
 from colonnade.party.overlap import require_usual_share
@@ -33,9 +32,11 @@ def run_predict(
     with session.network.meter.phase("predict"):
         # Even with no rows linked, so that a missing column never goes unnoticed.
         codes = part.joint.encoding.encode(own.table, link.rows)
+        offset = part.holder and part.holder.offset
+        offsets = offset.read(own.table)[:, None] if offset else 0
         session.wait_for(LABEL_HOLDER, "ready")  # So that its own mistakes cost it no quota.
         session.account.scoring(own.ids.keys.gather(link.rows))
-        joint = scoring.predict(session, part.joint.ensemble, codes) if len(link.rows) else None
+        joint = part.joint.scorer(session).margins(codes) if len(link.rows) else None
         if part.holder is None:
             return link, None
         margins = np.empty((own.table.height, part.plan.outputs))
@@ -44,5 +45,5 @@ def run_predict(
         if len(others := np.delete(np.arange(own.table.height), link.rows)):
             fallback = part.holder.fallback
             codes = fallback.encoding.encode(own.table, others)
-            margins[others] = scoring.predict_alone(fallback.ensemble, codes)
-        return link, margins
+            margins[others] = fallback.scorer(Session.alone()).margins(codes)
+        return link, margins + offsets

@@ -14,31 +14,35 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from colonnade.arrays import Array, Integers, Octets
+from colonnade.arrays import Array, Integers
 from colonnade.models.journal import Journal
-from colonnade.models.trees.plan import Targets
+from colonnade.models.plan import Targets
 from colonnade.mpc.disclosure import Disclosure
 from colonnade.mpc.session import LABEL_HOLDER, Private, Session
 from colonnade.party.agreement import JobSession
 from colonnade.party.checkpoints import ChangedError, Checkpoints, Round
 from colonnade.party.jobs import TrainJob
+from colonnade.tables.design import Design
 from colonnade.tables.encoding import Encoding
 
 
 def digest_inputs(
     job: TrainJob,
-    encoding: Encoding,
+    encoding: Encoding | Design,
     keys: pl.Series,
     rows: Integers,
-    codes: Octets,
+    codes: Array,
     targets: Targets | None,
 ) -> bytes:
     """One party's inputs to training, whatever order the link or a database gave to the rows."""
     order = keys.gather(rows).arg_sort().to_numpy()
     digest = hashlib.sha256(msgspec.json.encode((job.parties, job.plan, encoding)))
     digest.update(keys.gather(rows[order]).str.join("\0").item().encode())
-    private = () if targets is None else (targets.values, targets.weights, targets.held_out)
-    for column in (*codes, *private):
+    private = (
+        () if targets is None else (targets.values, targets.training_weights, targets.held_out)
+    )
+    offsets = () if targets is None or targets.offsets is None else (targets.offsets,)
+    for column in (*codes, *private, *offsets):
         digest.update(column.take(order))
     return digest.digest()
 

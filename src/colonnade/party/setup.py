@@ -12,10 +12,11 @@ class Setup(msgspec.Struct, frozen=True):
     folder: bytes | None = None  # Where this party's part of the model is, or will be.
     unfinished: bytes | None = None  # Where the rounds of unfinished training are kept, by run.
     id_columns: tuple[str, ...] = ()  # Empty: those that the model was trained with.
-    # The next three may name other parties' columns too. Those in `required` must be here.
+    # The next four may name other parties' columns too. Those in `required` must be here.
     exclude: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
     special: dict[str, tuple[float, ...]] = {}
+    monotone: dict[str, int] = {}
     required: tuple[str, ...] = ()
 
     @property

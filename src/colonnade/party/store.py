@@ -7,18 +7,15 @@ from pathlib import Path
 import msgspec
 
 from colonnade.errors import InputError
-from colonnade.models.trees.ensemble import Ensemble
-from colonnade.models.trees.plan import Plan
+from colonnade.models.calibration import Calibration
+from colonnade.models.fitted import Fitted
+from colonnade.models.plan import Plan
 from colonnade.party.jobs import Token
 from colonnade.party.outputs import PART_FILE, replace_private
-from colonnade.tables.encoding import Encoding
+from colonnade.party.scorecards import scorecard_files
+from colonnade.tables.offsets import Offset
 
 FORMAT, VERSION = "colonnade-model", 1
-
-
-class Trees(msgspec.Struct, frozen=True):
-    encoding: Encoding
-    ensemble: Ensemble
 
 
 class HolderPart(msgspec.Struct, frozen=True):
@@ -28,7 +25,11 @@ class HolderPart(msgspec.Struct, frozen=True):
     classes: list[str]
     class_values: list[bool | int | float | str]
     linked_share: float  # Of its rows in training.
-    fallback: Trees
+    fallback: Fitted
+    offset: Offset | None = None
+    class_weights: list[float] | None = None  # They tilt `prediction`, not the probabilities.
+    joint_calibration: Calibration = Calibration()
+    fallback_calibration: Calibration = Calibration()
 
 
 class Part(msgspec.Struct, frozen=True):
@@ -37,7 +38,7 @@ class Part(msgspec.Struct, frozen=True):
     parties: tuple[str, ...]
     id_columns: tuple[str, ...]
     plan: Plan
-    joint: Trees
+    joint: Fitted
     holder: HolderPart | None = None
 
 
@@ -54,6 +55,8 @@ class _Envelope(_Header):
 def save_part(folder: Path, part: Part) -> None:
     body = msgspec.json.encode(part)
     envelope = _Envelope(FORMAT, VERSION, hashlib.sha256(body).hexdigest(), msgspec.Raw(body))
+    for name, content in scorecard_files(part).items():
+        replace_private(folder / name, content)
     replace_private(folder / PART_FILE, msgspec.json.encode(envelope))
 
 

@@ -1,22 +1,34 @@
 """The label holder's private inputs to training: labels, weights and the holdout."""
 
 import hashlib
-from dataclasses import dataclass
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
-from colonnade.arrays import Flags, Integers
+from colonnade.arrays import Flags, Integers, Reals
 from colonnade.errors import InputError
-from colonnade.models.trees.plan import Targets
+from colonnade.models.plan import Targets
 from colonnade.party import holdout
-from colonnade.tables.labels import Labels, read_dates, read_groups, read_labels, read_weights
-from colonnade.tables.table import Table
+from colonnade.tables.labels import (
+    Labels,
+    class_index,
+    read_dates,
+    read_groups,
+    read_labels,
+    read_weights,
+)
+from colonnade.tables.offsets import Offset
+from colonnade.tables.table import Table, listing
 from colonnade.tables.task import Task
 
 CLASSIFICATION = "classification"  # Binary or multiclass, whichever the label has.
 DEFAULT_HOLDOUT = 0.2
 LEAST_TRAINING_ROWS = 10
+BALANCED = "balanced"
+_OFFSET_SPREAD = 30  # Of logarithms.
 
 ClassValue = bool | int | float | str
 
@@ -33,6 +45,10 @@ class Aim:
     holdout: float | None
     holdout_after: tuple[str, str] | None
     seed: int
+    offset: str | None = None
+    exposure: str | None = None
+    class_weight: str | Mapping[object, float] | None = None
+    calibrate: bool = True
 
     def __post_init__(self) -> None:
         if self.task not in (None, CLASSIFICATION, *Task):
@@ -41,13 +57,16 @@ class Aim:
             raise InputError(f"holdout must be at least 0 and under 1, not {self.holdout}.")
         if self.holdout_after and (self.holdout is not None or self.group is not None):
             raise InputError("--holdout-after sets the holdout alone: drop --holdout and --group.")
+        if self.offset is not None and self.exposure is not None:
+            raise InputError("Give --offset or --exposure, not both.")
         if not isinstance(self.seed, int | np.integer) or not 0 <= self.seed < 2**63:
             raise InputError(f"seed must be a whole number from 0 to 2**63, not {self.seed!r}.")
 
     @property
     def reserved(self) -> list[str]:
         """Columns that are never features."""
-        return [name for name in (self.label, self.weight, self.group) if name is not None]
+        named = (self.label, self.weight, self.group, self.offset, self.exposure)
+        return [name for name in named if name is not None]
 
     @property
     def holds_out(self) -> bool:
@@ -60,22 +79,37 @@ class Supervision:
     table: Table
     labels: Labels
     everyone: Targets  # For each row of the table.
+    offset: Offset | None
 
     @classmethod
     def read(cls, table: Table, aim: Aim) -> "Supervision":
         labels = _read_labels(table, aim)
         weights = np.ones(table.height) if aim.weight is None else read_weights(table, aim.weight)
         seed = _private_seed(int(aim.seed), labels)
-        targets = Targets(labels.values, weights, _hold_out(table, aim, labels, seed), seed)
-        return cls(aim, table, labels, targets)
+        held_out = _hold_out(table, aim, labels, seed)
+        offset, offsets = _read_offsets(table, aim, labels.task)
+        by_class = _class_weights(table, aim, labels, weights * ~held_out)
+        targets = Targets(labels.values, weights, held_out, seed, None, offsets, by_class)
+        return cls(aim, table, labels, targets, offset)
+
+    def fold(self, number: int, count: int) -> "Supervision":
+        """The same, with one fold of all rows as the holdout."""
+        every, aim = self.everyone, self.aim
+        if aim.group is None:
+            strata = every.values if self.labels.classes else np.zeros(self.table.height)
+            folds = holdout.folds_at_random(strata.astype(np.int64), count, every.seed)
+        else:
+            folds = holdout.folds_by_group(read_groups(self.table, aim.group), count, every.seed)
+        if not (held_out := folds == number).any():
+            raise self.table.error(f"there are too few rows or groups for {count} folds.")
+        aim = replace(aim, holdout=1 / count, holdout_after=None)
+        return replace(self, aim=aim, everyone=replace(every, held_out=held_out))
 
     def targets(self, rows: Integers) -> Targets:
         """The targets of the linked rows, unless nothing could be learned or measured on them."""
         every = self.everyone
         ranks = np.argsort(np.argsort(rows))
-        linked = Targets(
-            every.values[rows], every.weights[rows], every.held_out[rows], every.seed, ranks
-        )
+        linked = replace(every.of(rows), ranks=ranks)
         counts = linked.weights > 0
         weighted = "" if counts.all() else " of non-zero weight"
         learned = linked.values[counts & ~linked.held_out]
@@ -121,6 +155,59 @@ def _read_labels(table: Table, aim: Aim) -> Labels:
         classes = read_labels(table, aim.label, task=Task.MULTICLASS).classes
         task = Task.BINARY if len(classes) == 2 else Task.MULTICLASS
     return read_labels(table, aim.label, task=Task(task) if task else None, positive=aim.positive)
+
+
+def _read_offsets(table: Table, aim: Aim, task: Task) -> tuple[Offset | None, Reals | None]:
+    if (column := aim.exposure if aim.offset is None else aim.offset) is None:
+        return None, None
+    if task is Task.MULTICLASS or (aim.offset is None and not task.log_link):
+        raise InputError(
+            "--offset needs a task with one output, and --exposure one of poisson, gamma and "
+            f"tweedie. This task is {task}."
+        )
+    offset = Offset.fit(table, column, aim.offset is None)
+    offsets, name = offset.read(table), offset.column
+    if (
+        aim.offset is not None
+        and task.log_link
+        and offsets.min() > 0
+        and re.match("(?i)expo", name)
+    ):
+        cause = "an offset is added to the logarithm of the prediction, but this looks like an"
+        advice = "Use --exposure, or rename it if it is a logarithm already."
+        raise table.error(f"{cause} exposure. {advice}", column=name)
+    if task is not Task.REGRESSION and np.ptp(offsets) > _OFFSET_SPREAD:
+        cause = f"as logarithms, these offsets differ by {np.ptp(offsets):g}, and the limit is"
+        raise table.error(
+            f"{cause} {_OFFSET_SPREAD}. For a plain amount, use --exposure.", column=name
+        )
+    return offset, offsets
+
+
+def _class_weights(table: Table, aim: Aim, labels: Labels, weights: Reals) -> Reals | None:
+    given, classes = aim.class_weight, labels.classes
+    if given is None:
+        return None
+    if not classes:
+        raise InputError(f"--class-weight needs classes, but the task is {labels.task}.")
+    if given == BALANCED:
+        totals = np.bincount(labels.values.astype(np.int64), weights, len(classes))
+        balanced: Reals = totals.mean() / np.where(totals > 0, totals, totals.mean() or 1)
+        return balanced
+    if not isinstance(given, Mapping):
+        raise InputError(f"--class-weight takes {BALANCED}, or weights by class, not {given!r}.")
+    by_class = np.ones(len(classes))
+    for name, weight in given.items():
+        if (index := class_index(str(name), classes)) is None:
+            cause = f"--class-weight names {name!r}, which is not one of {listing(classes)}."
+            raise table.error(cause, column=aim.label)
+        try:
+            by_class[index] = float(weight)
+        except (TypeError, ValueError):
+            by_class[index] = np.nan
+        if not 1e-6 <= by_class[index] <= 1e6:
+            raise InputError(f"A class's weight must be from 1e-6 to 1e6, not {weight!r}.")
+    return by_class
 
 
 def _private_seed(seed: int, labels: Labels) -> int:

@@ -4,29 +4,55 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 
+import msgspec
 import numpy as np
 
+from colonnade.arrays import Array, Flags, Integers
 from colonnade.linking.exact import Link
-from colonnade.models.trees import boosting
-from colonnade.models.trees.plan import Plan
+from colonnade.models import fitted
+from colonnade.models.fitted import Fitted, OnRound
+from colonnade.models.linear.layout import ridge_for
+from colonnade.models.plan import Plan, Targets
+from colonnade.models.trained import Metrics, Trained
 from colonnade.mpc.disclosure import Protection
 from colonnade.mpc.session import LABEL_HOLDER
 from colonnade.party.agreement import JobSession
 from colonnade.party.enough_rows import require_enough_rows
+from colonnade.party.folds import cross_validate, fold_plan
 from colonnade.party.jobs import TrainJob
 from colonnade.party.link_job import run_link
 from colonnade.party.overlap import require_rows
 from colonnade.party.own_data import OwnData
 from colonnade.party.resuming import agreed_journal, digest_inputs
-from colonnade.party.store import Part, Trees
+from colonnade.party.store import Part
 from colonnade.party.supervision import LEAST_TRAINING_ROWS, Supervision
+from colonnade.tables.design import MAX_LEVELS, Design
+from colonnade.tables.encoding import Encoding
+
+_LINEAR_BINS = 16  # They only tell whether a number varies enough, and hold its special codes.
 
 
 @dataclass(frozen=True)
 class Outcome:
     link: Link
     part: Part
-    trained: boosting.Trained
+    trained: Trained
+    folds: list[Metrics]  # At the label holder.
+
+
+def _encode(
+    plan: Plan, own: OwnData, rows: Integers, held_out: Flags | None, reserved: list[str]
+) -> tuple[Encoding | Design, Array]:
+    """A partner does not know which rows are held out."""
+    settings = plan.settings
+    if plan.linear:
+        # Whitening must bound every row. In the order of the ids, a resumed run gets the same.
+        ordered, binned = rows[own.ids.keys.gather(rows).arg_sort().to_numpy()], settings.scorecard
+        encoding = own.bin(ordered, settings.bins if binned else _LINEAR_BINS, reserved, MAX_LEVELS)
+        design = Design.fit(encoding, own.table, ordered, binned, ridge_for(plan, len(rows)))
+        return design, design.encode(own.table, rows)
+    encoding = own.bin(rows if held_out is None else rows[~held_out], settings.bins, reserved)
+    return encoding, encoding.encode(own.table, rows)
 
 
 def run_train(
@@ -34,44 +60,57 @@ def run_train(
     job: TrainJob,
     own: OwnData,
     supervision: Supervision | None = None,
-    on_link: Callable[[], None] = lambda: None,
-    on_round: Callable[[int], None] | None = None,
+    on_stage: Callable[[str], None] = lambda _: None,
+    on_round: OnRound = None,
 ) -> Outcome:
     """Every party calls this with its own table. Only the label holder has `supervision`."""
-    link = run_link(session, own)
+    link, plan, meter = run_link(session, own), job.plan, session.network.meter
     require_rows(own, job.parties, link, LEAST_TRAINING_ROWS)
-    meter, bins = session.network.meter, job.plan.settings.bins
     with meter.phase("encode"):
-        if supervision is None:  # A partner does not know which rows are held out.
-            targets, encoding = None, own.fit(link.rows, bins)
-        else:
-            targets = supervision.targets(link.rows)
-            encoding = own.fit(link.rows[~targets.held_out], bins, supervision.aim.reserved)
-        codes = encoding.encode(own.table, link.rows)
-    on_link()
+        targets = supervision.targets(link.rows) if supervision else None
+        folds: list[Targets | None] = [
+            supervision.fold(at, plan.settings.folds).targets(link.rows) if supervision else None
+            for at in range(plan.settings.folds)
+        ]
+        reserved = supervision.aim.reserved if supervision else []
+        encoding, codes = _encode(
+            plan, own, link.rows, targets.held_out if targets else None, reserved
+        )
+    on_stage("Training")
     with meter.phase("train"), ExitStack() as stack:
         session.wait_for(LABEL_HOLDER, "ready")  # So that its own mistakes cost it no quota.
-        require_enough_rows(session, len(link.rows), targets)
-        if job.plan.scores_holdout or job.protection is not Protection.SEALED:
+        for each in (targets, *folds):
+            require_enough_rows(session, len(link.rows), each)
+        if plan.scores_holdout or folds or job.protection is not Protection.SEALED:
             session.account.holding_out(own.ids.keys.gather(link.rows))
         journal = None
         if job.run_id is not None:
             inputs = digest_inputs(job, encoding, own.ids.keys, link.rows, codes, targets)
             folder = own.setup.unfinished_folder
             journal = stack.enter_context(agreed_journal(session, job, folder, inputs))
-        trained = boosting.train(session, job.plan, encoding, codes, targets, on_round, journal)
-    id_columns, joint = tuple(own.ids.typed.columns), Trees(encoding, trained.ensemble)
-    part = Part(job.model_id, own.setup.name, job.parties, id_columns, job.plan, joint)
-    return Outcome(link, part, trained)
+        trained = fitted.train(session, plan, encoding, codes, targets, on_round, journal)
+    measured: list[Metrics] = []
+    for at, fold in enumerate(folds, 1):
+        on_stage(f"Fold {at}")
+        with meter.phase("folds"):
+            found = cross_validate(
+                session, fold_plan(plan, trained), encoding, codes, fold, on_round
+            )
+        measured += [] if found is None else [found]
+    id_columns, joint = tuple(own.ids.typed.columns), Fitted(trained.encoding, trained.model)
+    part = Part(job.model_id, own.setup.name, job.parties, id_columns, plan, joint)
+    return Outcome(link, part, trained, measured)
 
 
 def train_fallback(
-    plan: Plan, own: OwnData, supervision: Supervision, on_round: Callable[[int], None] | None
-) -> tuple[Trees, boosting.Trained]:
-    """The model for rows that a partner lacks. Nothing is sent."""
-    targets, rows = supervision.everyone, np.arange(own.table.height)
-    encoding = own.fit(rows[~targets.held_out], plan.settings.bins, supervision.aim.reserved)
-    trained = boosting.train_alone(
-        plan, encoding, encoding.encode(own.table, rows), targets, on_round
-    )
-    return Trees(encoding, trained.ensemble), trained
+    plan: Plan, own: OwnData, supervision: Supervision, on_round: OnRound
+) -> list[Trained]:
+    """The model for rows that a partner lacks, and then one for each fold. Nothing is sent."""
+    targets, rows, folds = supervision.everyone, np.arange(own.table.height), plan.settings.folds
+    encoding, codes = _encode(plan, own, rows, targets.held_out, supervision.aim.reserved)
+    trained = fitted.train_alone(plan, encoding, codes, targets, on_round)
+    scoring = msgspec.structs.replace(fold_plan(plan, trained), scores_holdout=True)
+    return [trained] + [
+        fitted.train_alone(scoring, encoding, codes, supervision.fold(at, folds).everyone, on_round)
+        for at in range(folds)
+    ]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     import polars as pl
 
-    from colonnade.report.metrics import Metrics
+    from colonnade.models.trained import Metrics
 
 
 @dataclass(frozen=True)
@@ -41,11 +41,17 @@ class Training(Result):
     protection: str
     task: str
     classes: list[str]  # With two, the positive one is last.
-    trees: int  # Boosting rounds kept: fewer than asked for after early stopping.
+    model: str
+    trees: int  # Rounds kept: fewer than asked for after early stopping. 0 for a linear model.
+    steps: int  # Of a linear model's search.
+    converged: bool
+    epsilon: float | None
     rows_trained: int
     rows_held_out: int  # Among the linked rows.
     splits: dict[str, int]  # How many of the model's splits each party owns.
     metrics: "dict[str, Metrics]"  # "joint" and "alone", on the same rows; empty with no holdout.
+    folds: "dict[str, list[Metrics]]"  # The same for each fold of cross-validation.
+    opened: list[str]  # The files in `out` that show the opened model.
 
 
 @dataclass(frozen=True, kw_only=True)

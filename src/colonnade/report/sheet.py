@@ -15,7 +15,7 @@ from colonnade.party.terms import Terms
 _WIDTH = 100
 _OWNER = "For each node of each tree, the party whose column it splits."
 _OWN_SPLIT = "At the nodes that split its own columns: the column and the threshold or category."
-_STOP = "With early stopping, one bit a round: whether training stops."
+_STOP = "When training stops, and how far an earlier attempt had got."
 _ENOUGH = "One bit: whether training has the least number of rows of non-zero weight."
 _SIZES = "How many rows and columns each party's table has."
 
@@ -36,6 +36,20 @@ WORDING: dict[Disclosure, tuple[str | None, str | None]] = {
     Disclosure.OWN_SPLIT: (_OWN_SPLIT, _OWN_SPLIT),
     Disclosure.STOP: (_STOP, _STOP),
     Disclosure.SCORES: ("The finished model's score, rounded, for {scored}.", None),
+    Disclosure.METRICS: ("A few sums over each fold or holdout, such as the loss and AUC.", None),
+    Disclosure.OWN_WEIGHTS: (
+        "The points of its own columns.",
+        "The points of its own columns, and so how the label varies between their bins.",
+    ),
+    Disclosure.MODEL: (
+        "The whole model: the partners' column names and categories, and their thresholds or their "
+        "means, correlations and weights. With it, a score tells much more of a person's columns.",
+        None,
+    ),
+    Disclosure.INFORMATION: (
+        "For standard errors, weighted sums of the products of every two columns, across parties.",
+        None,
+    ),
     Disclosure.HISTOGRAMS: (
         "For each node, sums of gradients over all of a partner's candidate splits, shuffled.",
         None,

@@ -1,11 +1,20 @@
 """Results in words and as JSON. Plain text throughout, so users' names are never read as markup."""
 
+import statistics
 from dataclasses import asdict, fields
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from colonnade.report.results import Costs, Linkage, Prediction, Result, Training
 
-_METRIC_NAMES = {"gini": "Gini", "accuracy": "accuracy", "log_loss": "log loss"}
+if TYPE_CHECKING:
+    from colonnade.models.trained import Metrics
+
+_METRIC_NAMES = {
+    "deviance": "deviance",
+    "gini": "Gini",
+    "accuracy": "accuracy",
+    "log_loss": "log loss",
+}
 
 
 def as_json(result: Result) -> dict[str, Any]:
@@ -37,32 +46,57 @@ def describe_training(result: Training) -> str:
         task += f", positive class {result.classes[1]!r}"
     elif result.classes:
         task += f", {len(result.classes)} classes"
-    splits = ", ".join(f"{party} {count:,}" for party, count in result.splits.items())
-    return _lines(
+    what = {
+        "boost": f"{result.trees:,} rounds of trees",
+        "forest": f"a forest of {result.trees:,} trees",
+        "tree": "a tree",
+        "linear": f"a linear model in {result.steps:,} steps",
+    }[result.model]
+    private = f", epsilon {result.epsilon:g}" if result.epsilon else ""
+    lines = [
         _linked(result),
-        f"Trained {result.trees:,} rounds of trees on {result.rows_trained:,} rows "
-        f"({task}; protection {result.protection}).",
-        f"Splits by party: {splits}.",
-        *(["", *_comparison(result), ""] if result.metrics else []),
-        _ending(result, "the model"),
-    )
-
-
-def _comparison(result: Training) -> list[str]:
-    rows = [
-        [f"{result.rows_held_out:,} held-out rows", "joint", f"{next(iter(result.rows))} alone"]
+        f"Trained {what} on {result.rows_trained:,} rows "
+        f"({task}; protection {result.protection}{private}).",
     ]
-    for key, joint in result.metrics["joint"].items():
-        alone = result.metrics["alone"][key]
-        rows.append([_METRIC_NAMES.get(key, key.upper()), _figure(joint), _figure(alone)])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [f"  {a:<{widths[0]}}   {b:>{widths[1]}}   {c:>{widths[2]}}" for a, b, c in rows]
+    if result.splits:
+        splits = ", ".join(f"{party} {count:,}" for party, count in result.splits.items())
+        lines.append(f"Splits by party: {splits}.")
+    tables = []
+    if result.metrics:
+        by_model = {name: [each] for name, each in result.metrics.items()}
+        tables += ["", *_comparison(result, f"{result.rows_held_out:,} held-out rows", by_model)]
+    if result.folds:
+        tables += [
+            "",
+            *_comparison(result, f"mean of {len(result.folds['joint'])} folds", result.folds),
+        ]
+    lines += [*tables, ""] if tables else []
+    if result.opened:
+        lines.append(f"The opened model is in {' and '.join(result.opened)}.")
+    return _lines(*lines, _ending(result, "the model"))
+
+
+def _comparison(result: Training, title: str, by_model: "dict[str, list[Metrics]]") -> list[str]:
+    rows = [[title, "joint", f"{next(iter(result.rows))} alone"][: 1 + len(by_model)]]
+    for key in by_model["joint"][0]:
+        figures = (_spread([each[key] for each in runs]) for runs in by_model.values())
+        rows.append([_METRIC_NAMES.get(key, key.upper()), *figures])
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    return [
+        "   ".join([f"  {name:<{first}}", *map(str.rjust, rest, widths)]) for name, *rest in rows
+    ]
+
+
+def _spread(values: list[float | None]) -> str:
+    if len(known := [value for value in values if value is not None]) < 2:
+        return _figure(known[0] if known else None)
+    return f"{_figure(statistics.fmean(known))} ± {_figure(statistics.stdev(known))}"
 
 
 def _figure(value: float | None) -> str:
     if value is None:
         return "n/a"
-    if value and not 0.001 <= abs(value) < 1e12:
+    if value and not 0.0001 <= abs(value) < 1e12:
         return f"{value:.3e}"
     return f"{value:,.4f}" if abs(value) < 1000 else f"{value:,.1f}"
 

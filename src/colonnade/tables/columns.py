@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from colonnade.arrays import Flags, Integers, Octets, Reals
+from colonnade.arrays import Array, Flags, Integers, Octets, Reals
 from colonnade.tables.binning import find_edges, least_rows
 from colonnade.tables.kinds import Kind
 
@@ -35,6 +35,7 @@ class Column(msgspec.Struct, frozen=True, omit_defaults=True):
     edges: tuple[float, ...] = ()
     special: tuple[float, ...] = ()  # Codes with a bin each, after the ordinary bins.
     rare_special: tuple[float, ...] = ()  # Codes too rare for a bin. They count as blanks.
+    direction: int = 0  # 1 if scores may only rise with the value, and -1 if only fall.
     # Categories, most frequent first. The bin after them takes all others.
     categories: tuple[str, ...] = ()
     code_width: int = 0  # Of zero-padded codes, whose zeros a spreadsheet may later drop.
@@ -50,13 +51,15 @@ class Column(msgspec.Struct, frozen=True, omit_defaults=True):
             codes[_is_code(values, value)] = blank
         return codes
 
-    def bin_categories(self, keys: pl.Series, blank: int) -> Octets:
+    def bin_categories(self, keys: pl.Series, blank: int) -> Array:
         if self.code_width:
             keys = keys.str.zfill(self.code_width).zip_with(keys.str.contains("^[0-9]+$"), keys)
         pooled = len(self.categories)
         known = pl.Series([*self.categories, None], dtype=pl.String)
-        codes = pl.Series([*range(pooled), blank], dtype=pl.UInt8)
-        return keys.replace_strict(known, codes, default=pooled, return_dtype=pl.UInt8).to_numpy()
+        codes = pl.Series([*range(pooled), blank], dtype=pl.UInt8 if blank < 256 else pl.UInt16)
+        return keys.replace_strict(
+            known, codes, default=pooled, return_dtype=codes.dtype
+        ).to_numpy()
 
 
 def _is_code(values: Reals, code: float) -> Flags:

@@ -19,7 +19,7 @@ from colonnade.tables.text import as_text, category_keys
 EVERY_NUMBER = "*"
 
 
-class Encoding(msgspec.Struct, frozen=True):
+class Encoding(msgspec.Struct, frozen=True, tag="bins"):
     """Private to its party: it holds column names, thresholds and categories."""
 
     bins: int
@@ -33,7 +33,7 @@ class Encoding(msgspec.Struct, frozen=True):
 
     def encode(self, table: Table, rows: Integers) -> Octets:
         """Codes, (n_columns, len(rows)). Value bins are 0 to bins - 1, and a blank is bins."""
-        self._require_columns(table)
+        self.require_columns(table)
         reader = CellReader(table, self.spelling)
         codes = np.empty((len(self.columns), len(rows)), np.uint8)
         for out, column in zip(codes, self.columns, strict=True):
@@ -45,7 +45,7 @@ class Encoding(msgspec.Struct, frozen=True):
                 out[:] = column.bin_values(values[rows], self.bins)
         return codes
 
-    def _require_columns(self, table: Table) -> None:
+    def require_columns(self, table: Table) -> None:
         for column in self.columns:
             try:
                 table.find(column.name)
@@ -73,10 +73,13 @@ def fit_encoding(
     bins: int,
     special: Mapping[str, Sequence[float]] = MappingProxyType({}),
     categorical: Collection[str] = (),
+    monotone: Mapping[str, int] = MappingProxyType({}),
+    levels: int | None = None,
 ) -> Encoding:
     """Type each column from all its cells, and fit its bins to these rows alone.
 
     `special` gives codes, such as -999, a bin each; the key "*" stands for every numeric column.
+    `monotone` gives columns a direction. `levels` replaces `bins` for categories.
     """
     if not 2 <= bins <= 255:
         raise InputError(f"bins must be from 2 to 255, not {bins}.")
@@ -84,6 +87,7 @@ def fit_encoding(
         raise InputError("Special codes must be finite numbers.")
     named = {table.find(name): codes for name, codes in special.items() if name != EVERY_NUMBER}
     declared = {table.find(name) for name in categorical}
+    directions = {table.find(name): direction for name, direction in monotone.items()}
 
     reader = CellReader(table)
     fitted = []
@@ -92,11 +96,14 @@ def fit_encoding(
         if name in named and kind is not Kind.NUMBER:
             cause = f"special codes are for numbers, but this is a {kind} column."
             raise table.error(cause, column=name)
+        if directions.get(name) and values is None:
+            raise table.error("it holds categories, so it cannot be monotone.", column=name)
         if values is None:
             keys = category_keys(as_text(table, name))
-            fitted.append(fit_categories(name, keys, rows, bins, remark))
+            fitted.append(fit_categories(name, keys, rows, levels or bins, remark))
         else:
             shared = special.get(EVERY_NUMBER, ()) if kind is Kind.NUMBER else ()
             codes = sorted({float(code) for code in (*shared, *named.get(name, ()))})
-            fitted.append(fit_ordered(name, kind, values, rows, bins, codes))
+            column = fit_ordered(name, kind, values, rows, bins, codes)
+            fitted.append(msgspec.structs.replace(column, direction=directions.get(name, 0)))
     return Encoding(bins, tuple(fitted), reader.spelling)

@@ -32,7 +32,7 @@ def read_labels(
     task = None if task is None else Task(task)
     reader = CellReader(table)
     parsed = reader.numbers(name)
-    if task is Task.REGRESSION:
+    if task is not None and not task.has_classes:
         reader.require(name, parsed, "a number", _CORRECT)
     elif task is None and (has_strays(parsed) or len(parsed.misfits) <= 0.02 * table.height):
         advice = f"{_CORRECT} If it is a class, name the task."
@@ -41,6 +41,8 @@ def read_labels(
     if numeric:
         _require_filled(table, name, "label", np.isnan(parsed.values))
         _require_finite(table, name, "label", parsed.values)
+        if task is not None and task.log_link:
+            _require_in_range(table, name, task, parsed.values)
         keys = pl.Series(parsed.values + 0.0)  # Adding zero turns -0.0 into 0.0.
     else:
         keys = category_keys(as_text(table, name))
@@ -59,9 +61,21 @@ def read_labels(
     if positive is not None and task is not Task.BINARY:
         cause = f"a positive class needs a binary label, but the task is {task}."
         raise table.error(cause, column=name)
-    if task is Task.REGRESSION:
+    if not task.has_classes:
         return Labels(task, [], parsed.values.copy())
     return _classify(table, name, task, keys, distinct, positive)
+
+
+def _require_in_range(table: Table, name: str, task: Task, values: Reals) -> None:
+    outside, needed = (values <= 0, "above zero") if task is Task.GAMMA else (values < 0, "from 0")
+    if len(rows := np.flatnonzero(outside)):
+        advice = " Use tweedie for amounts that can be zero." if values.min() == 0 else ""
+        raise table.error(
+            f"the task {task} needs labels {needed}, but {counted(len(rows), 'row')} "
+            f"{'has one' if len(rows) == 1 else 'have one'} such as {values[rows[0]]:g}.{advice}",
+            column=name,
+            rows=rows,
+        )
 
 
 def _infer_task(distinct: pl.Series, n_rows: int) -> Task:
@@ -108,12 +122,19 @@ def _classify(
     return Labels(task, classes, values)
 
 
+def class_index(wanted: str, classes: list[str]) -> int | None:
+    """The class that a user means, however they spelt it."""
+    values = numbers.read_as(plain(pl.Series(classes)), numbers.POINT)
+    return _find_class(wanted, classes, pl.Series(values).fill_nan(None))
+
+
 def _find_class(wanted: str, classes: list[str], distinct: pl.Series) -> int | None:
     *keys, key = category_keys(pl.Series([*classes, wanted]))
     if key in keys:
         return keys.index(key)
     number = numbers.read_as(plain(pl.Series([wanted])), numbers.POINT)[0]
-    return distinct.index_of(float(number)) if distinct.dtype.is_float() else None
+    known = distinct.dtype.is_float() and not np.isnan(number)
+    return distinct.index_of(float(number)) if known else None
 
 
 def _refuse_doubtful_blanks(table: Table, name: str, keys: pl.Series) -> None:
@@ -139,11 +160,16 @@ def _require_finite(table: Table, name: str, what: str, values: Reals) -> None:
         raise table.error(cause, column=name, rows=rows)
 
 
+def read_filled_numbers(reader: CellReader, name: str, what: str) -> Reals:
+    values = reader.require(name, reader.numbers(name), "a number", _CORRECT)
+    _require_filled(reader.table, name, what, np.isnan(values))
+    _require_finite(reader.table, name, what, values)
+    return values
+
+
 def read_weights(table: Table, column: str) -> Reals:
-    name, reader = table.find(column), CellReader(table)
-    weights = reader.require(name, reader.numbers(name), "a number", _CORRECT)
-    _require_filled(table, name, "weight", np.isnan(weights))
-    _require_finite(table, name, "weight", weights)
+    name = table.find(column)
+    weights = read_filled_numbers(CellReader(table), name, "weight")
     if len(rows := np.flatnonzero(weights < 0)):
         cause = f"the weight is negative in {counted(len(rows), 'row')}. {_CORRECT}"
         raise table.error(cause, column=name, rows=rows)

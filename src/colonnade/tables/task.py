@@ -1,4 +1,4 @@
-"""The kinds of thing a model can predict."""
+"""What a label asks a model to predict."""
 
 from enum import StrEnum
 
@@ -9,3 +9,15 @@ class Task(StrEnum):
     BINARY = "binary"
     MULTICLASS = "multiclass"
     REGRESSION = "regression"
+    POISSON = "poisson"
+    GAMMA = "gamma"
+    TWEEDIE = "tweedie"
+
+    @property
+    def has_classes(self) -> bool:
+        return self in (Task.BINARY, Task.MULTICLASS)
+
+    @property
+    def log_link(self) -> bool:
+        """Whether a margin is the logarithm of the prediction."""
+        return self in (Task.POISSON, Task.GAMMA, Task.TWEEDIE)

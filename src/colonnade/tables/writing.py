@@ -9,6 +9,13 @@ import polars as pl
 from colonnade.errors import InputError
 
 
+def for_spreadsheets(frame: pl.DataFrame) -> pl.DataFrame:
+    """Put an apostrophe before any text that a spreadsheet would run as a formula."""
+    text = pl.col(pl.String)
+    is_formula = text.str.contains(r"^\s*[=+@-]") & text.cast(pl.Float64, strict=False).is_null()
+    return frame.with_columns(pl.when(is_formula).then(text.str.replace("^", "'")).otherwise(text))
+
+
 def write_csv(frame: pl.DataFrame, path: str | os.PathLike[str]) -> None:
     """Write UTF-8 CSV, with text exactly as it is. Missing folders are made."""
     try:

@@ -1,30 +1,34 @@
 """Training: the loop over rounds, for every protection."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, Protocol
 
 import msgspec
 import numpy as np
 
 from colonnade.arrays import Integers, Octets, Reals
-from colonnade.errors import InputError
 from colonnade.models.journal import Journal
+from colonnade.models.plan import Plan, Targets
+from colonnade.models.trained import Trained
+from colonnade.models.trees.bounds import margin_bound
 from colonnade.models.trees.ensemble import Ensemble, Trees
 from colonnade.models.trees.ground import Ground
 from colonnade.models.trees.grower import Growth, grow
 from colonnade.models.trees.labels_only import LabelsOnly
-from colonnade.models.trees.objective import margin_bound
-from colonnade.models.trees.plan import Plan, Targets
 from colonnade.models.trees.sealed import Sealed
 from colonnade.mpc.coins import PublicCoins
 from colonnade.mpc.disclosure import Protection
 from colonnade.mpc.session import Session
+from colonnade.mpc.shared import Shared
 from colonnade.tables.encoding import Encoding
 
 
 class Method(Protocol):
     """A protection's way of keeping margins and gradients. Every party has one."""
+
+    @property
+    def margins(self) -> Shared | Reals:
+        """(outputs, records)."""
 
     def start_round(self) -> None:
         """Compute gradients from the margins."""
@@ -43,13 +47,6 @@ class Method(Protocol):
 
     def held_out_margins(self) -> Reals | None:
         """(outputs, held-out records), for the label holder."""
-
-
-@dataclass(frozen=True)
-class Trained:
-    ensemble: Ensemble
-    held_out_margins: Reals | None  # (held-out rows, outputs), at the label holder.
-    splits_by_party: list[int]
 
 
 def _grow_round(method: Method, ground: Ground, number: int) -> Trees:
@@ -116,8 +113,6 @@ def train(
 ) -> Trained:
     """Every party runs this on its linked rows, in the link's order. Only one has targets."""
     ground = Ground(session, plan, encoding.candidates(), codes, targets)
-    if session.partners and not sum(ground.columns):
-        raise InputError("No party has a column to learn from.")
     method: Method = Sealed(ground) if plan.protection is Protection.SEALED else LabelsOnly(ground)
     trees = _boost(method, ground, journal or Journal(), on_round)
     ensemble, margins = _ensemble(ground, trees), None
@@ -128,16 +123,12 @@ def train(
     if margins is not None:
         margins = ensemble.offset + ensemble.unit * margins.T
     splits = np.bincount(trees.owners.ravel(), minlength=len(session.names))
-    return Trained(ensemble, margins, splits.tolist())
-
-
-def train_alone(
-    plan: Plan,
-    encoding: Encoding,
-    codes: Octets,
-    targets: Targets,
-    on_round: Callable[[int], None] | None = None,
-) -> Trained:
-    """The same trees on one party's own columns, in the clear."""
-    plan = msgspec.structs.replace(plan, protection=Protection.LABELS_ONLY)
-    return train(Session.alone(), plan, encoding, codes, targets, on_round)
+    return Trained(
+        encoding,
+        ensemble,
+        ground.objective,
+        method.margins,
+        margins,
+        ensemble.rounds,
+        splits.tolist(),
+    )

@@ -49,7 +49,7 @@ class Trees:
         )
 
 
-class Ensemble(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class Ensemble(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag="trees"):
     """Tree t adds to output t % outputs. A margin is offset + unit * (base + the trees' sum)."""
 
     protection: Protection

@@ -4,23 +4,20 @@ from functools import cached_property
 
 import numpy as np
 
-from colonnade.arrays import Integers, Octets
+from colonnade.arrays import Integers, Octets, spans
 from colonnade.errors import InputError
+from colonnade.models.objective import Objective
+from colonnade.models.plan import Plan, Targets
+from colonnade.models.sizes import reveal_widths
+from colonnade.models.trees.bounds import margin_bound
 from colonnade.models.trees.candidates import Candidates
-from colonnade.models.trees.objective import Objective
-from colonnade.models.trees.plan import Plan, Targets
 from colonnade.mpc.coins import PublicCoins
-from colonnade.mpc.disclosure import Disclosure
 from colonnade.mpc.private_product import DEGREE
-from colonnade.mpc.session import Private, Session
+from colonnade.mpc.session import Session
 
 MAX_COLUMNS = 20_000
 _SHARD_RECORDS = 1 << 17
 _CELLS = 1 << 23  # Of nodes times records, or times candidates, in trees that grow together.
-
-
-def spans(count: int, size: int) -> list[slice]:
-    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
 class Ground:
@@ -34,19 +31,14 @@ class Ground:
         if len(codes) > MAX_COLUMNS:
             name = session.names[session.me]
             raise InputError(f"{name} has {len(codes):,} columns. The limit is {MAX_COLUMNS:,}.")
-        self.objective = None if targets is None else Objective(plan, targets)
-        self.columns = [self._width(party, len(codes)) for party in range(len(session.names))]
+        self.objective = (
+            Objective(plan, targets, margin_bound(plan, self.records)) if targets else None
+        )
+        self.columns = reveal_widths(session, len(codes), MAX_COLUMNS)
         # Samples name columns by place, so the places must tell the others nothing.
         hidden = self.settings.column_sample < 1 and session.me in session.partners
         order = session.secrets.permutation(len(codes)) if hidden else np.arange(len(codes))
         self.candidates = Candidates(codes, ranges, order)
-
-    def _width(self, party: int, ours: int) -> int:
-        own = np.array([ours], np.int64) if party == self.session.me else None
-        width = Private(party, own, np.int64, (1,))
-        (count,) = self.session.reveal_to_all(width, what=Disclosure.SIZES)
-        self.session.expect(0 <= count <= MAX_COLUMNS, party, "a number of columns")
-        return int(count)
 
     @cached_property
     def shards(self) -> list[slice]:

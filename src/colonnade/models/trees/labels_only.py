@@ -14,11 +14,11 @@ from colonnade.arrays import Array, Integers, Octets, Reals, Words
 from colonnade.intrinsics import add_two
 from colonnade.kernels import kernel
 from colonnade.models.trees import paths
+from colonnade.models.trees.bounds import leaf_bound
 from colonnade.models.trees.candidates import RULE_FIELDS, both_directions, goes_left
 from colonnade.models.trees.ensemble import Trees
 from colonnade.models.trees.ground import Ground
 from colonnade.models.trees.grower import Splits, Sums
-from colonnade.models.trees.objective import leaf_bound
 from colonnade.mpc.coins import PublicCoins
 from colonnade.mpc.disclosure import Disclosure
 from colonnade.mpc.oblivious import padded_length, shuffle

@@ -6,11 +6,10 @@ stands, so it learns nothing of the nodes off that path, and a partner learns no
 
 import numpy as np
 
-from colonnade.arrays import Integers, Octets, Reals
+from colonnade.arrays import Integers, Octets, Reals, spans
 from colonnade.kernels import kernel
 from colonnade.models.trees.candidates import goes_left
 from colonnade.models.trees.ensemble import Trees, level_nodes
-from colonnade.models.trees.ground import spans
 from colonnade.mpc.disclosure import Disclosure
 from colonnade.mpc.oblivious import pick_bits
 from colonnade.mpc.session import LABEL_HOLDER, Session

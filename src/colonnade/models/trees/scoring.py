@@ -4,6 +4,7 @@ import numpy as np
 
 from colonnade.arrays import Octets, Reals
 from colonnade.errors import InputError
+from colonnade.models.scores import open_margins
 from colonnade.models.trees import paths, sealed_scores
 from colonnade.models.trees.ensemble import Ensemble
 from colonnade.mpc.disclosure import Protection
@@ -52,20 +53,10 @@ class Scorer:
             shared = sealed_scores.zero_margins(session, ensemble.outputs, records, bound)
             shared = shared.plus_private(self._base, 0)
             sealed_scores.add_leaves(session, self._trees, codes, ensemble.bins, shared)
-            margins = sealed_scores.open_margins(session, shared)
+            margins = open_margins(session, shared)
         else:
             margins = np.repeat(self._base, records, axis=1)
             paths.add_leaves(session, self._trees, codes, ensemble.bins, margins)
         if margins is None or session.me != LABEL_HOLDER:
             return None
         return ensemble.offset + ensemble.unit * margins.T
-
-
-def predict(session: Session, ensemble: Ensemble, codes: Octets) -> Reals | None:
-    return Scorer(session, ensemble, len(codes)).margins(codes)
-
-
-def predict_alone(ensemble: Ensemble, codes: Octets) -> Reals:
-    margins = predict(Session.alone(), ensemble, codes)
-    assert margins is not None  # The only party is the label holder.
-    return margins

@@ -11,14 +11,16 @@ import numpy as np
 
 from colonnade.arrays import Array, Integers, Reals, Words
 from colonnade.errors import InputError
+from colonnade.models.objective import Known
+from colonnade.models.plan import Plan
+from colonnade.models.scores import open_margins
+from colonnade.models.sealed_objective import GRADIENT_SCALE, SealedObjective
 from colonnade.models.trees import sealed_scores
+from colonnade.models.trees.bounds import leaf_bound, margin_bound, sum_ring
 from colonnade.models.trees.candidates import RULE_FIELDS
 from colonnade.models.trees.ensemble import LEAF_SCALE, Trees
 from colonnade.models.trees.ground import Ground
 from colonnade.models.trees.grower import Splits, Sums, with_siblings
-from colonnade.models.trees.objective import leaf_bound, margin_bound
-from colonnade.models.trees.plan import Plan
-from colonnade.models.trees.sealed_objective import GRADIENT_SCALE, SealedObjective, sum_ring
 from colonnade.models.trees.sealed_search import PLACE_WIDTH, best_splits
 from colonnade.mpc.coins import PublicCoins
 from colonnade.mpc.comparison import is_negative
@@ -57,26 +59,28 @@ class Sealed:
         bound = margin_bound(plan, ground.records)
         margins = sealed_scores.zero_margins(session, plan.outputs, ground.records, bound)
         base = None if ground.objective is None else ground.objective.base[:, None]
-        self._margins = margins.plus_private(base, 0)
+        self.margins = margins.plus_private(base, 0)
         self._gradients: list[Shared] = []
         self._record: tuple[Shared, Shared] | None = None  # The best loss, and rounds since.
         if session.computes:
             self._objective = SealedObjective(session.pair(), plan, ground.records)
 
-    def _shards(self, weights: Reals | None) -> Iterator[tuple[Shared, Reals | None, Words | None]]:
+    def _shards(self, weights: Reals | None) -> Iterator[tuple[Shared, Known | None]]:
         objective = self.ground.objective
         for records in self.ground.shards:
-            if objective is None or weights is None:
-                yield self._margins[:, records], None, None
-            else:
-                whole = self._objective.whole_weights(weights[records])
-                yield self._margins[:, records], objective.labels[:, records], whole
+            known = (
+                None if objective is None or weights is None else objective.known(weights, records)
+            )
+            yield self.margins[:, records], known
 
     def start_round(self) -> None:
         if self.ground.session.computes:
             objective = self.ground.objective
             shards = self._shards(None if objective is None else objective.round_weights())
-            self._gradients = [self._objective.gradients(*shard) for shard in shards]
+            self._gradients = [
+                self._objective.gradients(*shard, self.width).within(self.sum_bound)
+                for shard in shards
+            ]
 
     def plant(self, outputs: slice, sample: list[Integers], public: PublicCoins) -> "SealedGrowth":
         roots = [shard[outputs] for shard in self._gradients]
@@ -88,10 +92,10 @@ class Sealed:
         sealed_scores.add_leaves(ground.session, trees, codes, ground.settings.bins, margins)
 
     def add(self, growth: "SealedGrowth", outputs: slice, trees: Trees) -> None:
-        self._add_leaves(trees, self._margins[outputs])
+        self._add_leaves(trees, self.margins[outputs])
 
     def include(self, trees: Trees) -> None:
-        self._add_leaves(trees, self._margins)
+        self._add_leaves(trees, self.margins)
 
     def should_stop(self) -> bool:
         session, objective = self.ground.session, self.ground.objective
@@ -114,7 +118,7 @@ class Sealed:
         objective = self.ground.objective
         wanted = None if objective is None else objective.held_out
         session = self.ground.session
-        return sealed_scores.open_margins(session, self._margins, masked=True, wanted=wanted)
+        return open_margins(session, self.margins, masked=True, wanted=wanted)
 
 
 class SealedGrowth:

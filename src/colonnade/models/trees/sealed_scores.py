@@ -1,21 +1,17 @@
 """Walking sealed trees: leaves are selected from the bottom up, so nobody learns a path.
 
-Only `open_margins` reveals anything: rounded scores, to the label holder.
+Nothing here is revealed.
 """
 
 import numpy as np
 
-from colonnade.arrays import Flags, Integers, Octets, Reals
+from colonnade.arrays import Flags, Integers, Octets, spans
 from colonnade.models.trees.candidates import goes_left
 from colonnade.models.trees.ensemble import LEAF_SCALE, Trees, level_nodes
-from colonnade.models.trees.ground import spans
-from colonnade.mpc.comparison import round_exactly
-from colonnade.mpc.disclosure import Disclosure
-from colonnade.mpc.products import keep_rows, times_private
+from colonnade.mpc.products import keep_rows
 from colonnade.mpc.session import COMPUTING_PARTNER, LABEL_HOLDER, Private, Session
 from colonnade.mpc.shared import Shared, width_for
 
-SCORE_SCALE = 6  # Scores open in 64ths of the log-odds, or of the label's deviation.
 _CELLS = 1 << 21  # Of nodes times records in one step.
 
 
@@ -78,30 +74,3 @@ def add_leaves(session: Session, trees: Trees, codes: Octets, bins: int, margins
                 reached = _reached_leaves(session, batch, bits, margins.width)
                 for tree, words in enumerate(reached.words, some.start):
                     margins.words[tree % outputs, records] += words
-
-
-def open_margins(
-    session: Session, margins: Shared, *, masked: bool = False, wanted: Flags | None = None
-) -> Reals | None:
-    """Rounded margins, (outputs, records), for the label holder.
-
-    If `masked`, it gets only the records that it privately marks as `wanted`. Of several classes it
-    gets differences from the first, which is all that probabilities need.
-    """
-    outputs, count = margins.shape
-    if outputs > 1:
-        margins = margins[1:] - margins[:1]
-    opened = np.zeros((outputs, count))
-    for records in spans(count, max(1, (1 << 18) // outputs)):
-        part = margins[:, records].arrange(np.transpose)
-        if session.computes:
-            part = round_exactly(session.pair(), part, SCORE_SCALE)
-            if masked:
-                factors = None if wanted is None else wanted[records].astype(np.uint64)
-                part = times_private(session.pair(), part, factors, 1)
-        scores = session.reveal(part, to=LABEL_HOLDER, what=Disclosure.SCORES)
-        if scores is not None:
-            opened[outputs - part.shape[1] :, records] = scores.T / 2**SCORE_SCALE
-    if session.me != LABEL_HOLDER:
-        return None
-    return opened if wanted is None else opened[:, wanted]

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from colonnade.arrays import Flags, Integers
-from colonnade.models.trees.plan import Settings
+from colonnade.models.plan import Settings
 from colonnade.mpc.coins import PublicCoins
 from colonnade.mpc.comparison import arg_max, is_negative, secret_numbers
 from colonnade.mpc.logarithms import LOG_SCALE, log_abs

@@ -3,7 +3,7 @@ import pytest
 from scipy.special import expit, softmax
 from sklearn import metrics
 
-from colonnade.report.metrics import measure
+from colonnade.models.metrics import measure
 from colonnade.tables.task import Task
 
 rng = np.random.default_rng(0)

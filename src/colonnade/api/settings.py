@@ -1,0 +1,83 @@
+"""The public settings of a training run, from the options that the user gave."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from colonnade.errors import InputError
+from colonnade.models.plan import Model, Plan, Settings
+from colonnade.mpc.disclosure import Protection
+from colonnade.party.supervision import Supervision
+from colonnade.tables.task import Task
+
+_ANY_TREE = {"depth", "bins", "min_leaf_weight"}
+_SAMPLED = {"trees", "row_sample", "column_sample"}
+_OPTIONS = {
+    Model.BOOST: _ANY_TREE | _SAMPLED | {"learning_rate", "l2", "early_stopping", "tweedie_power"},
+    Model.FOREST: _ANY_TREE | _SAMPLED | {"epsilon"},
+    Model.TREE: _ANY_TREE | {"epsilon"},
+    Model.LINEAR: {"l2", "l1", "loss", "max_steps", "tweedie_power", "scorecard", "bins"},
+}
+_MEANS = {"learning_rate": 1.0, "l2": 0.01}
+_DEFAULTS: dict[Model, dict[str, float]] = {
+    Model.FOREST: _MEANS | {"column_sample": 0.7},
+    Model.TREE: _MEANS | {"trees": 1},
+    Model.LINEAR: {"bins": 8},
+}
+_LOSSES = ("logistic", "hinge")
+
+
+def read_settings(model: str, options: Mapping[str, Any]) -> Settings:
+    """An option that is None takes the model's default."""
+    if model not in list(Model):
+        raise InputError(f"The model must be one of {', '.join(Model)}, not {model!r}.")
+    kind = Model(model)
+    # A grid search gives NumPy's scalars.
+    given = {
+        name: value.item() if isinstance(value, np.generic) else value
+        for name, value in options.items()
+        if value is not None and value is not False
+    }
+    for name in given.keys() - _OPTIONS[kind] - {"folds", "open"}:
+        if users := [each for each in Model if name in _OPTIONS[each]]:
+            flag = name.replace("_", "-")
+            raise InputError(f"--{flag} is for --model {' or '.join(users)}, not {model}.")
+        raise InputError(f"There is no option {name!r}.")
+    if (loss := given.pop("loss", _LOSSES[0])) not in _LOSSES:
+        raise InputError(f"The loss must be {' or '.join(_LOSSES)}, not {loss!r}.")
+    if kind is Model.LINEAR and "bins" in given and not given.get("scorecard"):
+        raise InputError("A linear model has bins only with --scorecard.")
+    if given.get("epsilon") == 0:
+        raise InputError("epsilon must be above 0. Leave it out to add no noise.")
+    defaults = _DEFAULTS.get(kind, {})
+    if kind is Model.LINEAR and (given.get("l1") or (given.get("open") and loss != "hinge")):
+        defaults = defaults | {"l2": 0.0}  # The lasso, or the estimates of a textbook.
+    try:
+        return msgspec.convert(
+            defaults | given | {"model": kind, "hinge": loss == "hinge"}, Settings
+        )
+    except msgspec.ValidationError as error:
+        raise InputError(str(error)) from None
+
+
+def make_plan(
+    protection: Protection, settings: Settings, supervision: Supervision, monotone: bool
+) -> Plan:
+    labels, aim = supervision.labels, supervision.aim
+    weighted = aim.weight is not None or aim.class_weight is not None
+    plan = Plan(protection, labels.task, len(labels.classes), weighted, aim.holds_out, settings)
+    needs_holdout = "Early stopping watches" if settings.early_stopping else None
+    if settings.hinge:
+        needs_holdout = "The hinge loss takes its probabilities from"
+    if needs_holdout and not aim.holds_out:
+        raise InputError(f"{needs_holdout} the holdout, so it cannot go with --holdout 0.")
+    if monotone and (plan.linear or plan.task is Task.MULTICLASS):
+        raise InputError("--monotone is for trees with one output.")
+    shares_of_classes = plan.averages and plan.task.has_classes
+    if supervision.offset and (settings.hinge or settings.scorecard or shares_of_classes):
+        raise InputError("With two classes, --offset needs --model boost or a plain linear model.")
+    if settings.scorecard and aim.class_weight is not None:
+        raise InputError("A scorecard's points are true odds, so it takes no --class-weight.")
+    return plan

@@ -1,0 +1,109 @@
+"""A penalised loss on every party's columns, with its gradient on shares.
+
+The parties learn each other's number of terms, and nothing else.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from colonnade.arrays import Array, spans
+from colonnade.models.linear.layout import MARGIN_BOUND, Layout, usual_curvature
+from colonnade.models.linear.residuals import residuals
+from colonnade.models.objective import BASE_BOUND, Known, Objective
+from colonnade.models.plan import Plan, Targets
+from colonnade.models.sealed_objective import GRADIENT_SCALE, WEIGHT_SCALE, SealedObjective
+from colonnade.models.sizes import reveal_widths
+from colonnade.mpc.comparison import clip
+from colonnade.mpc.dense_product import DenseProduct
+from colonnade.mpc.products import times_public, widen
+from colonnade.mpc.session import Session
+from colonnade.mpc.shared import Shared, concatenate
+from colonnade.tables.design import MAX_TERMS, Design
+
+_CELLS = 1 << 16  # Of outputs times records in one step.
+_PENALTY_SCALE = 20
+
+
+class Problem:
+    """Every party makes one, and the same calls. Further partners pass absent arrays."""
+
+    def __init__(
+        self, session: Session, plan: Plan, design: Design, codes: Array, targets: Targets | None
+    ) -> None:
+        self.session, self.plan, records = session, plan, codes.shape[1]
+        self.objective = Objective(plan, targets, MARGIN_BOUND) if targets else None
+        self.layout = layout = Layout(plan, records, reveal_widths(session, len(codes), MAX_TERMS))
+        self.shape = (plan.outputs, 1 + layout.terms)
+        self.matrix = matrix = layout.matrix(session.me, codes, design.matrix)
+        self._tall = DenseProduct(session, matrix.T, layout.tall, layout.tall_norm, summed=True)
+        self._wide = DenseProduct(session, matrix, layout.wide, layout.wide_norm, summed=False)
+        # The ring in which residuals are weighed, before they are rounded for the product.
+        self.ring = self._wide.width + GRADIENT_SCALE - layout.residual_scale
+        self._multipliers: Shared | None = None
+        if session.computes:
+            self.sealed = SealedObjective(session.pair(), plan, records)
+
+    def margins(self, weights: Shared) -> tuple[Shared, Shared]:
+        """Those of the records, and those of the penalty's rows."""
+        layout, base = self.layout, self.objective.base[:, None] if self.objective else None
+        sums = self._tall.times(weights.reshape(*self.shape).rescale(layout.weight_scale))
+        scale = sums.scale + layout.entry_scale
+        sums = Shared(sums.words, sums.side, sums.width, scale, MARGIN_BOUND - BASE_BOUND)
+        ours = sums[:, : layout.records].rescale(GRADIENT_SCALE).plus_private(base, BASE_BOUND)
+        return ours, sums[:, layout.records :].rescale(_PENALTY_SCALE)
+
+    def shards(self, margins: Shared) -> Iterator[tuple[Shared, Known | None]]:
+        objective = self.objective
+        for some in spans(self.layout.records, max(1, _CELLS // self.plan.outputs)):
+            yield margins[:, some], objective.known(objective.weights, some) if objective else None
+
+    def errors(self, margins: Shared, known: Known | None) -> Shared:
+        pair = self.session.pair()
+        return residuals(pair, self.sealed, self.plan, margins, known, self.ring + WEIGHT_SCALE)
+
+    def gradient(self, weights: Shared, recentre: bool = False) -> Shared:
+        """Flat, like the weights. `recentre` first moves the L1 penalty's smoothing to them."""
+        margins, penalised = self.margins(weights)
+        slopes = Shared.absent((self.plan.outputs, self.layout.rows), self.ring, GRADIENT_SCALE)
+        if self.session.computes:
+            parts = [
+                self.sealed.weigh(self.errors(some, known), known, self.ring)
+                for some, known in self.shards(margins)
+            ]
+            if self.layout.copies:
+                parts.append(self._penalty_slopes(penalised, recentre))
+            slopes = concatenate(parts, axis=1)
+        return self.sums(slopes).reshape(-1)
+
+    def sums(self, values: Shared) -> Shared:
+        """Each column's product with vectors, (lanes, rows), over 2**size_bits."""
+        layout = self.layout
+        sums = self._wide.times(values.within(None).rescale(layout.residual_scale))
+        scale = sums.scale + layout.entry_scale + layout.size_bits
+        return Shared(sums.words, sums.side, sums.width, scale, layout.gradient_bound)
+
+    @property
+    def l1_limit(self) -> float:
+        return self.plan.settings.l1 / (self.layout.copies * self.layout.lever)
+
+    def l1_pull(self, penalised: Shared) -> Shared:
+        """The L1 penalty's slope before it is cut off. Within the limit, the weight is zero.
+
+        This is the method of multipliers: the penalty is rounded off near a centre, and moving the
+        centre to the optimum, again and again, removes the rounding.
+        """
+        stiffness = usual_curvature(self.plan) / self.layout.ridge
+        pull = times_public(self.session.pair(), penalised, stiffness, 2 * self.l1_limit)
+        return pull if self._multipliers is None else pull + self._multipliers
+
+    def _penalty_slopes(self, penalised: Shared, recentre: bool) -> Shared:
+        pair, settings, layout = self.session.pair(), self.plan.settings, self.layout
+        parts = [times_public(pair, penalised, settings.l2 / (layout.records * layout.ridge))]
+        if settings.l1:
+            limit = self.l1_limit
+            if recentre:
+                self._multipliers = clip(pair, self.l1_pull(penalised), -limit, limit)
+            parts.append(clip(pair, self.l1_pull(penalised), -limit, limit))
+        wide = [widen(pair, each.rescale(GRADIENT_SCALE).within(None), self.ring) for each in parts]
+        return wide[0].like(np.sum([each.words for each in wide], axis=0))

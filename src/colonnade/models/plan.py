@@ -1,0 +1,164 @@
+"""What the parties agree on before they train, and what the label holder keeps to itself."""
+
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+import msgspec
+import numpy as np
+
+from colonnade.arrays import Flags, Integers, Reals
+from colonnade.errors import InputError
+from colonnade.mpc.disclosure import OF_TREES, Disclosure, Protection
+from colonnade.tables.task import MAX_CLASSES, Task
+
+_RANGES = {
+    "trees": (1, 5000),
+    "depth": (1, 10),
+    "bins": (2, 255),
+    "learning_rate": (0.001, 1),
+    "l2": (0, 10_000),
+    "l1": (0, 10_000),
+    "min_leaf_weight": (0.01, 1_000_000),
+    "row_sample": (0.01, 1),
+    "column_sample": (0.01, 1),
+    "early_stopping": (0, 5000),
+    "max_steps": (10, 5000),
+    "tweedie_power": (1.01, 1.99),
+    "epsilon": (0, 1000),
+    "folds": (0, 20),
+}
+_LEAST_TREE_PENALTY = 0.01  # An empty node is divided by it.
+
+
+class Model(StrEnum):
+    BOOST = "boost"
+    FOREST = "forest"
+    TREE = "tree"
+    LINEAR = "linear"
+
+
+class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """How to train. Every party learns these."""
+
+    trees: int = 30  # Rounds: boosting with more than two classes grows one tree a class in each.
+    depth: int = 5
+    bins: int = 32
+    learning_rate: float = 0.3
+    l2: float = 1.0
+    min_leaf_weight: float = 1.0  # The least sum of Hessians in a leaf.
+    row_sample: float = 1.0
+    column_sample: float = 1.0
+    early_stopping: int = 0  # Rounds without a better holdout loss; 0 never stops.
+    model: Model = Model.BOOST
+    l1: float = 0.0
+    hinge: bool = False
+    max_steps: int = 300
+    tweedie_power: float = 1.5
+    epsilon: float = 0.0  # 0 adds no noise.
+    folds: int = 0
+    open: bool = False
+    scorecard: bool = False
+
+    def __post_init__(self) -> None:
+        for name, (low, high) in _RANGES.items():
+            low = _LEAST_TREE_PENALTY if name == "l2" and self.model != Model.LINEAR else low
+            if not low <= (value := getattr(self, name)) <= high:
+                spoken = name.replace("_", " ")
+                raise InputError(f"{spoken} must be between {low} and {high}, not {value}.")
+        if self.folds == 1:
+            raise InputError("Cross-validation needs at least 2 folds.")
+
+
+class Plan(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The public description of one training run."""
+
+    protection: Protection
+    task: Task
+    classes: int  # 0 for a number.
+    weighted: bool  # Whether rows have weights; the weights stay private.
+    scores_holdout: bool  # Whether some rows are held out; which ones stays private.
+    settings: Settings
+
+    def __post_init__(self) -> None:
+        low, high = {Task.BINARY: (2, 2), Task.MULTICLASS: (2, MAX_CLASSES)}.get(self.task, (0, 0))
+        if not low <= self.classes <= high:
+            raise InputError(f"A {self.task} task cannot have {self.classes} classes.")
+        settings = self.settings
+        for option, used in (("--loss hinge", settings.hinge), ("--scorecard", settings.scorecard)):
+            if used and not (self.linear and self.task is Task.BINARY):
+                raise InputError(f"{option} is for a linear model of two classes.")
+        if settings.scorecard and (settings.hinge or settings.open):
+            raise InputError("--scorecard goes with neither --loss hinge nor --open.")
+        if self.linear and self.protection is not Protection.SEALED:
+            raise InputError("A linear model is always sealed. Drop --protection.")
+        if self.averages and self.task.log_link:
+            raise InputError(f"The task {self.task} needs --model boost or linear.")
+        if settings.epsilon and (not self.averages or self.protection is not Protection.SEALED):
+            raise InputError("--epsilon is for a sealed tree or forest.")
+        if settings.epsilon and settings.folds:
+            raise InputError("--epsilon does not go with --folds: each fold would spend it again.")
+
+    @property
+    def outputs(self) -> int:
+        """Margins a row."""
+        return self.classes if self.task is Task.MULTICLASS else 1
+
+    @property
+    def linear(self) -> bool:
+        return self.settings.model == Model.LINEAR
+
+    @property
+    def averages(self) -> bool:
+        """Whether leaves are means of the label, or of each class's indicator."""
+        return self.settings.model in (Model.TREE, Model.FOREST)
+
+    @property
+    def power(self) -> float:
+        """Under a log link, the variance grows with this power of the mean."""
+        return {Task.POISSON: 1.0, Task.GAMMA: 2.0}.get(self.task, self.settings.tweedie_power)
+
+    @property
+    def disclosures(self) -> frozenset[Disclosure]:
+        settings, opened = self.settings, set(self.protection.disclosures)
+        if not (settings.folds or settings.epsilon):
+            opened.discard(Disclosure.METRICS)
+        if settings.epsilon:
+            opened.discard(Disclosure.SCORES)
+        if self.linear:
+            opened -= OF_TREES
+        if settings.open:
+            opened.add(Disclosure.MODEL)
+        if settings.open and self.linear:
+            opened.add(Disclosure.INFORMATION)
+        if settings.scorecard:
+            opened.add(Disclosure.OWN_WEIGHTS)
+        return frozenset(opened)
+
+
+@dataclass(frozen=True)
+class Targets:
+    """The label holder's private inputs, one entry for each training or held-out row."""
+
+    values: Reals  # The class's index, or the number to predict.
+    weights: Reals  # Relative: they are rescaled to a mean of one.
+    held_out: Flags
+    seed: int
+    # Each row's rank in the caller's table, so that sampling does not follow the link's order.
+    ranks: Integers | None = None
+    offsets: Reals | None = None  # Added to the margins. No model holds them.
+    class_weights: Reals | None = None  # One for each class. They count in training alone.
+
+    def of(self, rows: Integers) -> "Targets":
+        return replace(
+            self,
+            values=self.values[rows],
+            weights=self.weights[rows],
+            held_out=self.held_out[rows],
+            offsets=None if self.offsets is None else self.offsets[rows],
+        )
+
+    @property
+    def training_weights(self) -> Reals:
+        if self.class_weights is None:
+            return self.weights
+        return self.weights * self.class_weights[self.values.astype(np.int64)]

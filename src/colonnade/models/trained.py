@@ -1,0 +1,40 @@
+"""What one party has when training ends."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Protocol
+
+from colonnade.arrays import Reals
+from colonnade.models.calibration import Calibration
+from colonnade.models.linear.weights import Weights
+from colonnade.models.trees.ensemble import Ensemble
+from colonnade.tables.design import Design
+from colonnade.tables.encoding import Encoding
+
+if TYPE_CHECKING:
+    from colonnade.models.objective import Objective
+    from colonnade.mpc.shared import Shared
+
+Metrics = dict[str, float | None]  # None where a metric is undefined, as AUC is for one class.
+
+
+class Opened(Protocol):
+    """A model that every owner has let the label holder see."""
+
+    def files(self, classes: Sequence[str], calibration: Calibration) -> dict[str, bytes]:
+        """By name, for the model's folder."""
+
+
+@dataclass(frozen=True)
+class Trained:
+    encoding: Encoding | Design
+    model: Ensemble | Weights
+    objective: "Objective | None"
+    # For every record, in the objective's units: shares, or else the label holder's own numbers.
+    margins: "Shared | Reals"
+    held_out_margins: Reals | None  # (held-out rows, outputs), at the label holder.
+    rounds: int  # Of trees that were kept, or steps that a linear model took.
+    splits_by_party: list[int] = field(default_factory=list)
+    converged: bool = True
+    opened: Opened | None = None
+    notes: list[str] = field(default_factory=list)

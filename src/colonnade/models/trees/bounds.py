@@ -1,0 +1,36 @@
+"""Public limits on what trees can hold, from which the widths of their rings follow."""
+
+import math
+
+from colonnade.models.objective import BASE_BOUND
+from colonnade.models.plan import Plan
+from colonnade.models.sealed_objective import GRADIENT_SCALE, WEIGHT_SCALE
+from colonnade.mpc.shared import width_for
+from colonnade.tables.task import Task
+
+
+def leaf_bound(plan: Plan, records: int) -> float:
+    """A cap on leaves. No unweighted label lies further than sqrt(n) deviations out.
+
+    Under a log link, Newton's step overshoots wherever the prediction is far too low.
+    """
+    if plan.task.log_link:
+        return 1
+    return min(4096, 1.5 * math.sqrt(records)) if plan.task is Task.REGRESSION else 8
+
+
+def margin_bound(plan: Plan, records: int) -> float:
+    return BASE_BOUND + 1.01 * plan.settings.trees * leaf_bound(plan, records)
+
+
+def sum_ring(plan: Plan, records: int) -> tuple[int, float]:
+    """The width of the ring for any node's sums, and a bound on them. Weights have a mean of one.
+
+    For squared error the gradients sum to at most n times the root mean square error, which starts
+    at one deviation and falls from there; four leaves room for sampling and rounding. Under a log
+    link their positive and negative parts each start at n, and one round can multiply them by e.
+    """
+    each = 1 if plan.task.has_classes else 16 if plan.task.log_link else 4
+    bound = records * (1 + 2.0**-WEIGHT_SCALE) * each
+    slack = max(plan.settings.l2, plan.settings.min_leaf_weight)
+    return width_for(1.1 * (bound + slack), GRADIENT_SCALE), bound

@@ -1,0 +1,181 @@
+"""Turn a party's columns into the terms of a linear model, standardised and whitened.
+
+A number is a term. So is each category, special code, bin or blank that has enough rows, except
+the commonest category or bin, which is the reference. A blank number stands at its column's mean.
+"""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from typing import Self
+
+import msgspec
+import numpy as np
+
+from colonnade.arrays import Array, Integers, Reals
+from colonnade.tables.binning import least_rows
+from colonnade.tables.cells import CellReader, Spelling
+from colonnade.tables.columns import Column
+from colonnade.tables.encoding import Encoding
+from colonnade.tables.kinds import Kind, read_trained
+from colonnade.tables.table import Table
+from colonnade.tables.text import as_text, category_keys
+
+MAX_TERMS = 4096
+MAX_LEVELS = 2048  # Of one column's categories.
+BLANK, VALUE = MAX_LEVELS, -1  # Codes of terms, beside those of bins and categories.
+_NULL = 1e-9  # A direction with less variance holds only rounding errors.
+_FARTHEST = 1e6  # Standard deviations.
+
+
+class Term(msgspec.Struct, frozen=True, array_like=True):
+    column: int
+    code: int
+    mean: float = 0.0
+    deviation: float = 1.0
+    ends: tuple[float, float] = (0.0, 1.0)  # The finite values that stand in for infinities.
+
+
+class Design(msgspec.Struct, frozen=True, tag="terms"):
+    """Private to its party. Weights on its output, times `whitening`, are the terms' weights."""
+
+    encoding: Encoding
+    binned: bool
+    terms: tuple[Term, ...] = ()
+    whitening: list[list[float]] = []  # Empty leaves the standardised terms as they are.
+
+    @classmethod
+    def fit(
+        cls, encoding: Encoding, table: Table, rows: Integers, binned: bool, ridge: float
+    ) -> Self:
+        """Whiten by the terms' correlations over these rows, with `ridge` added to the diagonal."""
+        design = cls(encoding, binned)
+        cells = design.cells(table, rows)
+        terms = [term for at, row in enumerate(cells) for term in design._fit_terms(at, row)]
+        if len(terms) > MAX_TERMS:
+            raise table.error(
+                f"its columns make {len(terms):,} terms, and a linear model takes {MAX_TERMS:,}. "
+                "Exclude some, or merge categories."
+            )
+        design = cls(encoding, binned, tuple(terms))
+        standard = design._standardise(cells)
+        variances, axes = np.linalg.eigh(standard @ standard.T / len(rows))
+        variances = variances.clip(0) + ridge
+        whitening = axes * (variances > _NULL) / np.sqrt(variances.clip(_NULL))
+        return cls(encoding, binned, design.terms, whitening.tolist())
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        return self.encoding.columns
+
+    @property
+    def notes(self) -> list[str]:
+        return self.encoding.notes
+
+    @property
+    def spelling(self) -> Spelling:
+        return self.encoding.spelling
+
+    @property
+    def matrix(self) -> Reals:
+        """`whitening` as an array."""
+        size = len(self.terms)
+        return np.array(self.whitening).reshape(size, size) if self.whitening else np.eye(size)
+
+    def encode(self, table: Table, rows: Integers) -> Array:
+        """(terms, len(rows)), in single precision."""
+        return self.from_cells(self.cells(table, rows), self.matrix)
+
+    def cells(self, table: Table, rows: Integers) -> Reals:
+        """Each column's numbers, or its categories' codes: (columns, len(rows))."""
+        self.encoding.require_columns(table)
+        reader, cells = CellReader(table, self.spelling), np.empty((len(self.columns), len(rows)))
+        for out, column in zip(cells, self.columns, strict=True):
+            if column.kind is Kind.CATEGORY:
+                keys = category_keys(as_text(table, column.name).gather(rows))
+                out[:] = column.bin_categories(keys, BLANK)
+            else:
+                out[:] = read_trained(reader, column.name, column.kind)[rows]
+        return cells
+
+    def from_cells(self, cells: Reals, matrix: Reals) -> Array:
+        return (matrix.T @ self._standardise(cells)).astype(np.float32)
+
+    def codes_of(self, column: int) -> Sequence[int]:
+        """Every bin or category that a column can fall in."""
+        known = self.columns[column]
+        count = len(known.categories) + len(known.edges) + len(known.special) + 1
+        return [*range(count), BLANK]
+
+    def label(self, term: Term) -> str:
+        """The rows that a term picks, in words. Empty for a number itself."""
+        column, code = self.columns[term.column], term.code
+        if code in (VALUE, BLANK):
+            return "" if code == VALUE else "(blank)"
+        if column.kind is Kind.CATEGORY:
+            return (*column.categories, "(other)")[code]
+        if code > len(column.edges):
+            return f"{column.special[code - len(column.edges) - 1]:.15g}"
+        if column.kind is Kind.BOOLEAN and column.edges:
+            return ("false", "true")[code]
+        edges = [_spell(edge, column.kind) for edge in column.edges]
+        return f"[{['-inf', *edges][code]}, {[*edges, 'inf'][code]})"
+
+    def _codes(self, at: int, cells: Reals) -> Array:
+        column = self.columns[at]
+        if column.kind is Kind.CATEGORY:
+            return cells
+        if not (self.binned or column.special or column.rare_special):
+            return np.where(np.isnan(cells), BLANK, VALUE)
+        codes = column.bin_values(cells, 255).astype(np.int64)
+        codes[codes == 255] = BLANK
+        return codes if self.binned else np.where(codes <= len(column.edges), VALUE, codes)
+
+    def _fit_terms(self, at: int, cells: Reals) -> Iterator[Term]:
+        if not self.columns[at].splits:  # It cannot set apart enough rows.
+            return
+        codes, size = self._codes(at, cells), len(cells)
+        found, counts = np.unique(codes, return_counts=True)
+        if found[0] == VALUE and (term := _fit_number(at, cells[codes == VALUE], size)):
+            yield term
+        reference = VALUE if found[0] == VALUE else found[counts.argmax()]
+        for code, count in zip(found, counts, strict=True):
+            if code != reference and least_rows(size) <= count <= size - least_rows(size):
+                share = float(count / size)
+                yield Term(at, int(code), share, (share * (1 - share)) ** 0.5)
+
+    def _standardise(self, cells: Reals) -> Reals:
+        out, last = np.empty((len(self.terms), cells.shape[1])), None
+        for row, term in zip(out, self.terms, strict=True):
+            if term.column != last:
+                last, codes = term.column, self._codes(term.column, cells[term.column])
+            if term.code == VALUE:
+                low, high = term.ends
+                values = np.nan_to_num(cells[last], neginf=low, posinf=high)
+                row[:] = np.where(codes == VALUE, values, term.mean)
+            else:
+                row[:] = codes == term.code
+            with np.errstate(over="ignore"):
+                row /= term.deviation
+            row -= term.mean / term.deviation
+        return out.clip(-_FARTHEST, _FARTHEST, out=out)
+
+
+def _fit_number(at: int, values: Reals, rows: int) -> Term | None:
+    finite = values[np.isfinite(values)]
+    if not len(finite) or (low := float(finite.min())) == (high := float(finite.max())):
+        return None
+    size = max(-low, high)  # Divided out first, so that no square overflows.
+    values = values.clip(low, high) / size
+    deviation = float(np.sqrt(values.var() * len(values) / rows) * size)
+    # Below that, the values differ only in digits that subtracting their mean would lose.
+    return (
+        Term(at, VALUE, float(values.mean() * size), deviation, (low, high))
+        if deviation > 1e-12 * size
+        else None
+    )
+
+
+def _spell(edge: float, kind: Kind) -> str:
+    if kind is Kind.DATE and 0 <= edge < 2e11:
+        return f"{datetime.fromtimestamp(edge, UTC):%Y-%m-%d %H:%M:%S}".removesuffix(" 00:00:00")
+    return f"{edge:.15g}"
