@@ -3,13 +3,16 @@ import time
 from contextlib import closing
 
 import numpy as np
+import polars as pl
 import pytest
 from online_parties import World
 
 from colonnade.api import online_session
+from colonnade.api.online_rows import Rows
 from colonnade.api.online_session import Batcher, Fallback
 from colonnade.net.faults import Cause, FaultError, PolicyError
 from colonnade.net.refusals import Rule
+from colonnade.tables.ids import Ids
 
 
 def eventually(holds):
@@ -21,9 +24,19 @@ def eventually(holds):
 
 
 def started(world, deadline=600, connect=None):
-    batcher = Batcher(connect or world.connect, world.part, deadline)
+    batcher = Batcher(
+        connect or world.connect,
+        world.part,
+        deadline,
+        lambda _, scored: pl.DataFrame(scored.margins),
+    )
     batcher.start()
     return closing(batcher)
+
+
+def rows_of(world, rows):
+    keys, codes = world.request(rows)
+    return Rows(Ids(keys, keys.to_frame()), [codes], np.zeros(len(rows)))
 
 
 def stall(partner):
@@ -45,12 +58,12 @@ def test_waiting_requests_share_rounds_and_get_their_own_rows():
     arrived, released = stall(world.partners[0])
     requests = [[0], [1, 2], [3], [4] * 997, [5]]
     with started(world) as batcher:
-        results = [batcher.submit(*world.request(requests[0]))]
+        results = [batcher.submit(rows_of(world, requests[0]))]
         arrived.wait(60)
-        results += [batcher.submit(*world.request(rows)) for rows in requests[1:]]
+        results += [batcher.submit(rows_of(world, rows)) for rows in requests[1:]]
         released.set()
     for rows, result in zip(requests, results, strict=True):
-        assert np.array_equal(result.result(0).margins, world.margins[rows])
+        assert np.array_equal(result.result(0).to_numpy(), world.margins[rows])
     assert world.partners[0].account.counts == [1, 1000, 1]
     assert world.partners[0].failure is None
 
@@ -60,10 +73,10 @@ def test_requests_do_not_pile_up_behind_a_stalled_partner():
     arrived, released = stall(world.partners[0])
     with started(world, deadline=1) as batcher:
         while not arrived.wait(0.05):
-            batcher.submit(*world.request([0]))
-        queued = batcher.submit(*world.request([1]))
+            batcher.submit(rows_of(world, [0]))
+        queued = batcher.submit(rows_of(world, [1]))
         eventually(lambda: batcher.outage)
-        assert batcher.submit(*world.request([2])).result(0).reason is Fallback.LATE
+        assert batcher.submit(rows_of(world, [2])).result(0).reason is Fallback.LATE
         released.set()
         assert queued.result(60).reason is Fallback.LATE
         eventually(lambda: not batcher.outage)
@@ -81,20 +94,20 @@ def test_a_failed_session_is_reported_and_opened_again(error, reason, words):
     world = World()
     with started(world) as batcher:
         world.partners[0].account.before_answering = raising(error)
-        outage = batcher.submit(*world.request([1])).result(60)
+        outage = batcher.submit(rows_of(world, [1])).result(60)
         assert outage.reason is reason
         assert words in outage.detail
         world.partners[0].account.before_answering = lambda: None
         eventually(lambda: not batcher.outage)
-        scored = batcher.submit(*world.request([1])).result(60)
-    assert np.array_equal(scored.margins, world.margins[[1]])
+        scored = batcher.submit(rows_of(world, [1])).result(60)
+    assert np.array_equal(scored.to_numpy(), world.margins[[1]])
 
 
 def test_a_partner_that_is_down_at_the_start_is_awaited_but_a_refusal_is_raised():
     world, down = World(), raising(FaultError("telco", Cause.UNREACHABLE))
     dial = [down]
     with started(world, connect=lambda: dial[0]()) as batcher:
-        assert batcher.submit(*world.request([1])).result(0).reason is Fallback.UNAVAILABLE
+        assert batcher.submit(rows_of(world, [1])).result(0).reason is Fallback.UNAVAILABLE
         dial[0] = world.connect
         eventually(lambda: not batcher.outage)
     with pytest.raises(PolicyError):
@@ -115,7 +128,7 @@ def test_closing_breaks_off_a_stalled_round(monkeypatch):
     world = World()
     arrived, released = stall(world.partners[0])
     with started(world) as batcher:
-        result = batcher.submit(*world.request([1]))
+        result = batcher.submit(rows_of(world, [1]))
         arrived.wait(60)
     assert result.result(30).reason is Fallback.UNAVAILABLE
     released.set()

@@ -33,7 +33,7 @@ class Pending:
     """A request on its way. Wait for `joint` until `due`, on time.monotonic(), then finish it."""
 
     rows: Rows
-    joint: Future[Scored | Outage]
+    joint: Future[pl.DataFrame | Outage]
     due: float
 
     @property
@@ -106,7 +106,9 @@ class OnlineScorer:
                     self._parties, self._setups, home=self._home, trees=True, patience=self._timeout
                 )
             )
-            batcher = Batcher(lambda: partners.session(job, self.meter), part, self._deadline)
+            batcher = Batcher(
+                lambda: partners.session(job, self.meter), part, self._deadline, self._tabulate
+            )
             stack.callback(batcher.close)
             batcher.start()
             self._batcher, self._stack = batcher, stack.pop_all()
@@ -129,25 +131,28 @@ class OnlineScorer:
         """The first half of `score`, for callers that do their own waiting."""
         batcher, read = self._running, self.reader.read(rows)
         due = time.monotonic() + self._deadline
-        return Pending(read, batcher.submit(read.ids.keys, read.codes[0]), due)
+        return Pending(read, batcher.submit(read), due)
 
     def finish(self, pending: Pending) -> tuple[pl.DataFrame, Outage | None]:
         """The scores, and what kept the partners out of them, if anything did. It never waits."""
-        ids, codes = pending.rows.ids.typed, pending.rows.codes[1]
         result = pending.joint.result() if pending.joint.done() else self._running.late
-        reasons: list[str | None]
-        if isinstance(result, Outage):
-            scored, outage, reasons = self._unscored(len(ids)), result, [result.reason] * len(ids)
-        else:
-            scored, outage = result, None
-            reasons = [
-                None if joint else Fallback.QUOTA if found else Fallback.NOT_FOUND
-                for found, joint in zip(scored.found, scored.joint, strict=True)
-            ]
-        if not scored.joint.all():
-            scored.margins[~scored.joint] = self._alone.margins(codes[:, ~scored.joint])
-        scored.margins[:] += pending.rows.offsets[:, None]
-        return self._table(ids, scored, reasons), outage
+        if not isinstance(result, Outage):
+            return result, None
+        return self._tabulate(
+            pending.rows, self._unscored(len(pending.rows)), result.reason
+        ), result
+
+    def _tabulate(
+        self, rows: Rows, scored: Scored, if_not_found: Fallback = Fallback.NOT_FOUND
+    ) -> pl.DataFrame:
+        if (alone := ~scored.joint).any():
+            scored.margins[alone] = self._alone.margins(rows.codes[1][:, alone])
+        scored.margins[:] += rows.offsets[:, None]
+        reasons = [
+            None if joint else str(Fallback.QUOTA if found else if_not_found)
+            for found, joint in zip(scored.found, scored.joint, strict=True)
+        ]
+        return self._table(rows.ids.typed, scored, reasons)
 
     @property
     def _running(self) -> Batcher:
@@ -164,5 +169,4 @@ class OnlineScorer:
             raise InputError(f"The scores need the name {FALLBACK!r}. Rename that id column.")
         linked = np.flatnonzero(scored.joint)
         table = score_table(ids, self._part.plan, self._holder, scored.margins, linked)
-        text = [reason and str(reason) for reason in reasons]
-        return table.hstack([pl.Series(FALLBACK, text, pl.String)])
+        return table.hstack([pl.Series(FALLBACK, reasons, pl.String)])

@@ -47,6 +47,18 @@ class Rows:
     codes: list[Array]  # (columns, rows) under each encoding.
     offsets: Reals
 
+    def __len__(self) -> int:
+        return len(self.offsets)
+
+    @staticmethod
+    def join(parts: Sequence["Rows"]) -> "Rows":
+        if len(parts) == 1:
+            return parts[0]
+        keys = pl.concat(each.ids.keys.alias("key") for each in parts)
+        typed = pl.concat(each.ids.typed for each in parts)
+        codes = [np.hstack(alike) for alike in zip(*(each.codes for each in parts), strict=True)]
+        return Rows(Ids(keys, typed), codes, np.concatenate([each.offsets for each in parts]))
+
 
 class RowReader:
     """Safe to share between threads. With `own`, a row may consist of its id alone."""
@@ -160,6 +172,11 @@ class _Binner:
         self._seen: dict[str, dict[str | None, int]] = {}
         self._blank_code = encoding.bins if isinstance(encoding, Encoding) else BLANK
         self._matrix = encoding.matrix if isinstance(encoding, Design) else np.empty(0)
+        self._ordinary = {
+            at: column
+            for at, column in enumerate(encoding.columns if isinstance(encoding, Encoding) else ())
+            if column.kind is Kind.NUMBER and not (column.special or column.rare_special)
+        }
 
     def encode(self, rows: Sequence[Row]) -> Array:
         encoding = self._encoding
@@ -167,10 +184,28 @@ class _Binner:
             (np.uint8, self._bins) if isinstance(encoding, Encoding) else (np.float64, self.numbers)
         )
         codes = np.empty((len(encoding.columns), len(rows)), kind)
+        done = self._ordinary if self._bin_ordinary(rows, codes) else ()
         for at, column in enumerate(encoding.columns):
-            read = self._categories if column.kind is Kind.CATEGORY else ordered
-            codes[at] = read(column, [row.get(column.name) for row in rows])
+            if at not in done:
+                read = self._categories if column.kind is Kind.CATEGORY else ordered
+                codes[at] = read(column, [row.get(column.name) for row in rows])
         return codes if isinstance(encoding, Encoding) else encoding.from_cells(codes, self._matrix)
+
+    def _bin_ordinary(self, rows: Sequence[Row], codes: Array) -> bool:
+        """Fill in all columns without special codes at once, if they hold only numbers."""
+        columns = self._ordinary.values()
+        cells = [row.get(column.name) for column in columns for row in rows]
+        if not cells or not set(map(type, cells)) <= {float, int, type(None)}:
+            return False
+        try:
+            values = np.array(cells, np.float64)
+        except OverflowError:
+            return False
+        edges = [column.edges for column in columns for _ in rows]
+        bins = np.fromiter(map(bisect_right, edges, values.tolist()), np.uint8)
+        bins[np.isnan(values)] = self._blank_code
+        codes[list(self._ordinary)] = bins.reshape(-1, len(rows))
+        return True
 
     def numbers(self, column: Column, cells: list[Any]) -> list[float]:
         values: list[Any] = [self._number(cell, column.kind) for cell in cells]

@@ -11,10 +11,9 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-import numpy as np
 import polars as pl
 
-from colonnade.arrays import Octets
+from colonnade.api.online_rows import Rows
 from colonnade.errors import ColonnadeError
 from colonnade.net.faults import Cause, FaultError
 from colonnade.party.agreement import JobSession
@@ -47,17 +46,23 @@ class Outage:
 
 @dataclass(frozen=True)
 class _Request:
-    keys: pl.Series
-    codes: Octets
+    rows: Rows
     made: float = field(default_factory=time.monotonic)
-    result: Future[Scored | Outage] = field(default_factory=Future)
+    result: Future[pl.DataFrame | Outage] = field(default_factory=Future)
 
 
 class Batcher:
+    """`tabulate` makes a batch's table of scores, from which each request gets its own rows."""
+
     def __init__(
-        self, connect: Callable[[], AbstractContextManager[JobSession]], part: Part, deadline: float
+        self,
+        connect: Callable[[], AbstractContextManager[JobSession]],
+        part: Part,
+        deadline: float,
+        tabulate: Callable[[Rows, Scored], pl.DataFrame],
     ) -> None:
         self._connect, self._part, self._deadline = connect, part, deadline
+        self._tabulate = tabulate
         self.late = Outage(Fallback.LATE, f"The partners gave no score within {deadline:g} s.")
         self._changed = threading.Condition()
         self._queue: deque[_Request] = deque()
@@ -82,8 +87,8 @@ class Batcher:
         if (error := self._first.result()) is not None:
             raise error
 
-    def submit(self, keys: pl.Series, codes: Octets) -> Future[Scored | Outage]:
-        request = _Request(keys, codes)
+    def submit(self, rows: Rows) -> Future[pl.DataFrame | Outage]:
+        request = _Request(rows)
         request.result.set_running_or_notify_cancel()  # So that no waiter can cancel it.
         with self._changed:
             if (outage := self.outage) is not None:
@@ -174,24 +179,22 @@ class Batcher:
         with self._changed:
             self._changed.wait_for(lambda: self._queue or self._closing.is_set(), patience)
             room, stale = MAX_BATCH, time.monotonic() - self._deadline / 2
-            while self._queue and len(self._queue[0].keys) <= room:
+            while self._queue and len(self._queue[0].rows) <= room:
                 # Under overload every answer would otherwise come just too late, and cost quota.
                 if (request := self._queue.popleft()).made < stale:
                     request.result.set_result(self.late)
                 else:
                     self._batch.append(request)
-                    room -= len(request.keys)
+                    room -= len(request.rows)
             return bool(self._batch) or not self._closing.is_set()
 
     def _score(self, asker: Asker) -> None:
-        keys = pl.concat([request.keys for request in self._batch])
-        scored = asker.score(keys, np.hstack([request.codes for request in self._batch]))
+        rows = Rows.join([request.rows for request in self._batch])
+        table = self._tabulate(rows, asker.score(rows.ids.keys, rows.codes[0]))
         batch, self._batch, start = self._batch, [], 0
         for request in batch:
-            own = slice(start, start := start + len(request.keys))
-            request.result.set_result(
-                Scored(scored.found[own], scored.joint[own], scored.margins[own])
-            )
+            request.result.set_result(table.slice(start, len(request.rows)))
+            start += len(request.rows)
 
     def _suspend(self, outage: Outage) -> None:
         with self._changed:

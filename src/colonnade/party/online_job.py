@@ -119,7 +119,7 @@ class Asker:
         session.account.linked(len(rows))
         joint, margins = np.zeros_like(found), np.zeros((len(keys), self._outputs))
         if len(rows) and len(rows := rows[_allowed_by_all(session, len(rows), None)]):
-            session.account.scoring(keys.gather(rows))
+            session.account.scoring(_pick(keys, rows))
             joint[rows], margins[rows] = True, self._scorer.margins(codes[:, rows])
         return Scored(found, joint, margins)
 
@@ -184,7 +184,7 @@ def answer_online(session: JobSession, part: Part, feed: Feed) -> None:
         editions.send_tags(_piece(count))
         if len(rows := _receive_common(session, edition.tags, count)):
             session.account.linked(len(rows))
-            allowed = session.account.scoring_each(edition.own.ids.keys.gather(rows))
+            allowed = session.account.scoring_each(_pick(edition.own.ids.keys, rows))
             if len(rows := rows[_allowed_by_all(session, len(rows), allowed)]):
                 scorer.margins(edition.codes[:, rows])
 
@@ -201,6 +201,11 @@ def _split(session: Session, sender: int, joined: bytes, size: int, most: int) -
     """At most `most` items of `size` bytes, one a row."""
     session.expect(len(joined) % size == 0 and len(joined) <= most * size, sender, "a list of ids")
     return np.frombuffer(joined, np.uint8).reshape(-1, size)
+
+
+def _pick(keys: pl.Series, rows: Integers) -> pl.Series:
+    """`gather` wakes Polars's threads, which takes longer than a few rows do."""
+    return pl.Series([keys.item(row) for row in rows.tolist()], dtype=pl.String)
 
 
 def _piece(ids: int) -> int:
