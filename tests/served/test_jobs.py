@@ -216,9 +216,9 @@ def test_several_callers_and_tables_at_once(world):
 
 
 def test_a_dry_run_moves_no_data_uses_no_quota_and_writes_nothing(world, events):
-    world.telco.serve()
+    server = world.telco.serve()
     world.train()
-    until(lambda: events.named("ended"))
+    until(lambda: not server._listener.running)
     before, paths = files_under(world.bank.folder), set(world.folder.rglob("*"))
     entries = world.telco.entries()
     for verb, *options in (["train", "--out", world.folder / "a" / "b"], ["predict"], ["link"]):
