@@ -123,7 +123,7 @@ class Trial:
         for ours, theirs in itertools.permutations(PARTIES, 2):
             identity.trust(cards[theirs], home=self.parties[ours].home)
         for party in self.partners:
-            limits = {"holdouts_per_id": "unlimited", "scores_per_id": "unlimited"}
+            limits = {"trainings_per_id": "unlimited", "scores_per_id": "unlimited"}
             grant = {"to": "bank", "computing_partners": "telco", "home": party.home}
             offers.offer("customers", party.table, **grant, **limits)
             party.serve()

@@ -14,6 +14,7 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
+import polars as pl
 from commands import COLONNADE, Run, run
 
 GIB = 2**30
@@ -33,16 +34,20 @@ def parties(workload: str) -> list[str]:
     return [f"--party={name}={folder(workload) / name}.csv" for name in ("bank", "partner")]
 
 
+def secretflow(driver: str, tables: Path, *settings: object) -> float:
+    files = ["--label-file", tables / "bank.csv", "--partner-file", tables / "partner.csv"]
+    return run(options.secretflow, options.peers / driver, *files, *settings).report[
+        "train_seconds"
+    ]
+
+
 @cache
 def secureboost(workload: str) -> float | None:
     """SecretFlow's seconds a tree."""
     if options.secretflow is None:
         return None
-    files = ["--label-file", folder(workload) / "bank.csv"]
-    files += ["--partner-file", folder(workload) / "partner.csv"]
     trees = 5 if workload == "S" else 2
-    rival = run(options.secretflow, options.peers / "secretflow_boost.py", *files, "--trees", trees)
-    seconds = rival.report["train_seconds"] / trees
+    seconds = secretflow("secretflow_boost.py", folder(workload), "--trees", trees) / trees
     print(f"SecretFlow's SecureBoost on {workload}: {seconds:.1f} s a tree", flush=True)
     return seconds
 
@@ -92,6 +97,36 @@ def sealed() -> None:
     target("GiB a party", ours.peak_bytes / GIB, most=3)
 
 
+def standardised(workload: str) -> Path:
+    """The rival's linear model needs that done for it."""
+    (out := scratch / f"{workload}-standard").mkdir()
+    for name in ("bank.csv", "partner.csv"):
+        columns = pl.exclude("id", "y")
+        table = pl.read_csv(folder(workload) / name, infer_schema_length=None)
+        table.with_columns((columns - columns.mean()) / columns.std()).write_csv(out / name)
+    return out
+
+
+def linear() -> None:
+    for workload in ("S", "M"):
+        settings = [
+            "--label=y",
+            "--model=linear",
+            f"--out={scratch}/linear",
+            "--overwrite",
+            "--json",
+        ]
+        runs = [run(*COLONNADE, "train", *parties(workload), *settings) for _ in range(3)]
+        ours = sorted(runs, key=lambda each: each.seconds)[1]
+        assert ours.report["converged"]
+        show(f"A logistic model on {workload}, in {ours.report['steps']} steps", ours)
+        target("GiB a party", ours.peak_bytes / GIB, most=3)
+        if options.secretflow is not None:
+            epoch = secretflow("secretflow_linear.py", standardised(workload))
+            print(f"SecretFlow's SS-LR on {workload}: {epoch:.1f} s an epoch")
+            target("times faster than one epoch", epoch / ours.seconds, least=2)
+
+
 def predict() -> None:
     _, model = train("M", "sealed", 30)
     ours = run(*COLONNADE, "predict", model, *parties("M"), f"--out={scratch}/scores.csv", "--json")
@@ -128,7 +163,9 @@ def start() -> None:
 
 
 if __name__ == "__main__":
-    known = {each.__name__: each for each in (start, link, labels_only, sealed, predict, slow)}
+    known = {
+        each.__name__: each for each in (start, link, labels_only, sealed, linear, predict, slow)
+    }
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"some of: {', '.join(known)}")
     for option in ("--data", "--peers", "--secretflow", "--spu"):

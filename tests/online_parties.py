@@ -52,7 +52,7 @@ class Recorder(Account):
         self.before_answering()
         self.counts.append(count)
 
-    def scoring_each(self, keys):
+    def scoring_each(self, keys, times=1):
         self.scored += keys.to_list()
         return ~keys.is_in(list(self.spent)).to_numpy()
 

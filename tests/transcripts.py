@@ -1,6 +1,7 @@
 """Record everything that crosses the wire in a whole job, and account for each message."""
 
 import os
+import re
 import sys
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
@@ -33,8 +34,8 @@ MASKED = {
     "ferret": "crypto.ferret",
     "ot-masked": "crypto.transfers",
     "ot-rows": "crypto.transfers",
-    "digest": "mpc.private_product",
-    "masked-vectors": "mpc.private_product",
+    "digest": "mpc.(private|dense)_product",
+    "masked-vectors": "mpc.(private|dense)_product",
     "mask-seed": "mpc.session",
     "share": "mpc.session",
 }
@@ -196,7 +197,9 @@ def faults(transcript):
                 found.add(f"{each.step} was sent outside reveal")
         elif each.step not in MASKED | PLAIN:
             found.add(f"{each.step} is not a known step")
-        elif (module := (MASKED | PLAIN)[each.step]) and each.module != f"colonnade.{module}":
+        elif (module := (MASKED | PLAIN)[each.step]) and not re.fullmatch(
+            f"colonnade.{module}", each.module
+        ):
             found.add(f"{each.step} was sent from {each.module}")
     found.update(_faults_of_masked([each for each in transcript.messages if each.step in MASKED]))
     for words, width in transcript.shares:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from colonnade.api.linking import link
     from colonnade.api.offers import offer, offers, withdraw
     from colonnade.api.online import OnlineScorer
+    from colonnade.api.opened import opened_features
     from colonnade.api.prediction import predict
     from colonnade.api.serving import serve
     from colonnade.api.training import train
@@ -56,6 +57,7 @@ __all__ = [
     "link",
     "offer",
     "offers",
+    "opened_features",
     "predict",
     "renew",
     "revoke",
@@ -85,6 +87,7 @@ _MODULES = {
     "api.linking": ("link",),
     "api.offers": ("offer", "offers", "withdraw"),
     "api.online": ("OnlineScorer",),
+    "api.opened": ("opened_features",),
     "api.prediction": ("predict",),
     "api.serving": ("serve",),
     "api.training": ("train",),

@@ -59,7 +59,7 @@ def test_repeating_an_offer_keeps_its_limits_and_tells_of_changes(offer, home):
     offer(
         *("--columns", "CALLS", "--jobs", "train,predict", "--expires", "2999-01-31"),
         *("--min-rows", 5000, "--ids-in-all", 7, "--ids-per-day", 6, "--scores-per-id", 0),
-        *("--holdouts-per-id", "unlimited", "--computing-partners", "shop", "--special", "-999"),
+        *("--trainings-per-id", "unlimited", "--computing-partners", "shop", "--special", "-999"),
     ).ok()
     assert granted(home) == grant(
         columns=("calls",),
@@ -69,7 +69,7 @@ def test_repeating_an_offer_keeps_its_limits_and_tells_of_changes(offer, home):
         ids_in_all=7,
         ids_per_day=6,
         scores_per_id=0,
-        holdouts_per_id=None,
+        trainings_per_id=None,
         computing_partners=("shop",),
     )
     text = home.policy.read_text()

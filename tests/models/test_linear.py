@@ -11,6 +11,9 @@ from sklearn.preprocessing import scale
 
 from colonnade.models import fitted
 from colonnade.models.linear.scorecard import points_of, rows_of
+from colonnade.tables.design import MAX_LEVELS, PADDING, Design
+from colonnade.tables.encoding import fit_encoding
+from colonnade.tables.reading import read_table
 
 FAMILIES = {
     "binary": sm.families.Binomial(),
@@ -149,8 +152,27 @@ def test_blanks_wide_categories_and_repeated_columns():
     pooled = np.column_stack([np.eye(300)[place], np.where(blank, 0, amount), blank])
     truth = linear_model.LinearRegression().fit(pooled, y).predict(pooled)
     assert found.trained[0].converged
-    assert found.trained[0].model.widths == [4, 301]
+    assert found.trained[0].model.widths == [5, 301]
     assert metrics.root_mean_squared_error(found.margins, truth) < 0.02
+
+
+@pytest.mark.parametrize("binned", [False, True])
+def test_the_number_of_terms_does_not_depend_on_which_rows_are_linked(binned):
+    rng = np.random.default_rng(6)
+    ages = np.where(rng.random(4000) < 0.05, np.nan, rng.integers(18, 70, 4000))
+    places = [f"p{at}" for at in rng.zipf(1.5, 4000)]
+    table = read_table(
+        pl.DataFrame({"age": ages, "place": places, "flag": np.arange(4000) < 60}), party="some"
+    )
+    widths, used = set(), set()
+    for rows in (np.sort(rng.choice(4000, 1000, replace=False)) for _ in range(12)):
+        encoding = fit_encoding(
+            table, table.columns, rows, bins=8, special={"age": [33]}, levels=MAX_LEVELS
+        )
+        design = Design.fit(encoding, table, rows, binned, 0.01)
+        widths.add(len(design.encode(table, rows)))
+        used.add(sum(term.code != PADDING for term in design.terms))
+    assert len(widths) == 1 < len(used)
 
 
 def test_a_repeated_column_has_no_standard_error():

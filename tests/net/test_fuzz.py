@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from colonnade.errors import ColonnadeError, PeerError
-from colonnade.models.trees.plan import Plan, Settings
+from colonnade.models.plan import Plan, Settings
 from colonnade.mpc.disclosure import Protection
 from colonnade.net import frames
 from colonnade.net.faults import Cause, FaultError, PolicyError, blame

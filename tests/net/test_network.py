@@ -121,6 +121,20 @@ def test_a_tunnel_opens_only_the_next_message_of_its_own_job(fault):
         receiver.open(label, sealed, out.data)
 
 
+def test_partners_that_were_told_of_different_jobs_cannot_hear_each_other():
+    secrets, offers = ({name: relay.new_secret() for name in "ab"} for _ in range(2))
+    pinned = {name: relay.public_key(secret) for name, secret in secrets.items()}
+
+    def end(me, peer, job):
+        keys = relay.RelayKeys(secrets[me], pinned, job)
+        return relay.Tunnel(keys, me, peer, offers[me], relay.public_key(offers[peer]))
+
+    sealed, out = end("a", "b", b"sealed").seal(b"step", SECRET.data), np.empty_like(SECRET)
+    end("b", "a", b"sealed").open(b"step", sealed, out.data)
+    with pytest.raises(ValueError, match="not authentic"):
+        end("b", "a", b"opened").open(b"step", sealed, out.data)
+
+
 @pytest.mark.parametrize(
     ("error", "wording"),
     [

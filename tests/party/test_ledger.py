@@ -101,7 +101,7 @@ def test_a_job_is_recorded_without_ids(home, ledger):
         account.submitted(500)
         account.disclosed(Disclosure.LINK, -1, 0)
         account.linked(400)
-        account.holding_out(people(range(400)))
+        account.training_on(people(range(400)))
         account.scoring(people(range(3)))
         for _ in range(1000):
             account.disclosed(Disclosure.OWN_SPLIT, 1, 2)
@@ -158,10 +158,10 @@ def test_a_batch_is_scored_whole_or_not_at_all(home, ledger):
     with job(ledger, scores_per_id=1) as account:
         account.scoring(people([999]))
     with reopen(home) as again, job(again, scores_per_id=1) as account:
-        with pytest.raises(PolicyError, match="scored 1 times"):
+        with pytest.raises(PolicyError, match="scored more than 1 times"):
             account.scoring(people(range(1000)))  # Hashed in bulk, and the first one singly.
         account.scoring(people(range(999)))
-        account.holding_out(people(range(1000)))  # A count of its own.
+        account.training_on(people(range(1000)))  # A count of its own.
     assert ledger.usage("bank", "t").rows_scored == 1000
     for other in ({"caller": "shop"}, {"table": "other"}):
         with job(ledger, scores_per_id=1, **other) as account:
@@ -169,12 +169,12 @@ def test_a_batch_is_scored_whole_or_not_at_all(home, ledger):
 
 
 def test_holdouts_are_limited_for_each_person(ledger):
-    with job(ledger, holdouts_per_id=2) as account:
-        account.holding_out(people(range(10)))
-        account.holding_out(people(range(5, 15)))
+    with job(ledger, trainings_per_id=2) as account:
+        account.training_on(people(range(10)))
+        account.training_on(people(range(5, 15)))
         with pytest.raises(PolicyError) as refusal:
-            account.holding_out(people(range(9, 20)))
-    assert (refusal.value.rule, refusal.value.limit) == (Rule.HOLDOUTS_PER_ID, 2)
+            account.training_on(people(range(9, 20)))
+    assert (refusal.value.rule, refusal.value.limit) == (Rule.TRAININGS_PER_ID, 2)
 
 
 def test_counts_by_id_match_a_plain_tally(home, ledger, monkeypatch):

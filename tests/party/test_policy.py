@@ -97,7 +97,7 @@ def test_a_hand_written_policy_takes_the_default_quotas(load, tmp_path):
     offered, granted = policy.admit("telco", "bank", "customers", LinkJob(PAIR))
     assert offered.source == tmp_path / "telco.csv"
     assert granted.terms() == Terms(
-        jobs=("link",), min_rows=1000, ids_per_day=10**7, scores_per_id=5, holdouts_per_id=30
+        jobs=("link",), min_rows=1000, ids_per_day=10**7, scores_per_id=5, trainings_per_id=30
     )
     assert load(TEXT + 'ids_per_day = "unlimited"').grants["customers"]["bank"].ids_per_day is None
 

@@ -140,7 +140,9 @@ def test_light_rows_do_not_make_a_few_people_look_like_many(world, light):
 
 def test_weights_that_balance_a_rare_class_count_every_row(world):
     world.telco.serve()
-    world.command("train", *weighted(world, np.where(np.arange(2000) < 3, 700, 1))).ok()
+    world.command("train", *weighted(world, np.where(np.arange(2000) < 30, 66, 1))).ok()
+    options = weighted(world, np.where(np.arange(2000) < 3, 700, 1))  # Three are half of it.
+    refused(world.command("train", *options), "min_rows")
 
 
 @pytest.mark.parametrize("protection", BOTH)
@@ -181,7 +183,7 @@ def test_the_stricter_partner_is_named_however_slow_the_caller(world, least, str
         ("ids_in_all", 5999, "link"),
         ("ids_per_day", 5999, "link"),
         ("scores_per_id", 1, "predict"),
-        ("holdouts_per_id", 2, "train"),
+        ("trainings_per_id", 2, "train"),
     ],
 )
 def test_a_quota_outlives_a_restart(world, rule, limit, verb, monkeypatch):

@@ -33,7 +33,8 @@ def calibrate_fallback(
     found = calibrate(plan, targets, margins, wanted)
     if margins is None or not wanted or not plan.task.has_classes:
         return found
-    found = _refit(found, targets, margins, 0, _MOVE_FOR_OTHERS, ~linked)
+    stretch = 0 if plan.settings.scorecard or targets.offsets is not None else _STRETCH
+    found = _refit(found, targets, margins, stretch, _MOVE_FOR_OTHERS, ~linked)
     if plan.settings.scorecard:
         return msgspec.structs.replace(found, shifts=(round(found.shifts[0] / POINT) * POINT,))
     return found

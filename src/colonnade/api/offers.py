@@ -61,7 +61,7 @@ def offer(
     ids_in_all: Quota = None,
     ids_per_day: Quota = None,
     scores_per_id: Quota = None,
-    holdouts_per_id: Quota = None,
+    trainings_per_id: Quota = None,
     overwrite: bool = False,
     dry_run: bool = False,
     home: Place | None = None,
@@ -97,7 +97,7 @@ def offer(
         ids_in_all=ids_in_all,
         ids_per_day=ids_per_day,
         scores_per_id=scores_per_id,
-        holdouts_per_id=holdouts_per_id,
+        trainings_per_id=trainings_per_id,
     )
     if all_columns:
         limits["columns"] = None

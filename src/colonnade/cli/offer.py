@@ -79,8 +79,8 @@ def offer(
     scores_per_id: Annotated[
         str | None, option("N", "Scores of one person a day.  [default: 5]")
     ] = None,
-    holdouts_per_id: Annotated[
-        str | None, option("N", "Trainings with a holdout on one person a day.  [default: 30]")
+    trainings_per_id: Annotated[
+        str | None, option("N", "Trainings on one person a day.  [default: 30]")
     ] = None,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Change a table that others are offered too.")
@@ -127,7 +127,7 @@ def offer(
         ids_in_all=_quota(ids_in_all),
         ids_per_day=_quota(ids_per_day),
         scores_per_id=_quota(scores_per_id),
-        holdouts_per_id=_quota(holdouts_per_id),
+        trainings_per_id=_quota(trainings_per_id),
         overwrite=overwrite,
         dry_run=dry_run,
         home=home,

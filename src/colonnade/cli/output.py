@@ -22,7 +22,7 @@ from colonnade.report.summaries import as_json
 Kind = TypeVar("Kind", bound=Result)
 
 
-class Terminated(BaseException):
+class Terminated(SystemExit):
     """Raised on SIGTERM, so that partners are stopped and drafts removed on the way out."""
 
 

@@ -1,6 +1,7 @@
 """One party's part of a model of any kind, and how to train and score it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Protocol
 
 import msgspec
@@ -61,9 +62,15 @@ def train(
         from colonnade.models.linear import sealed
 
         return sealed.train(session, plan, encoding, codes, targets, on_round, journal or Journal())
-    from colonnade.models.trees import boosting
+    from colonnade.models.trees import boosting, opening, xgboost_file
 
-    return boosting.train(session, plan, encoding, codes, targets, on_round, journal)
+    trained = boosting.train(session, plan, encoding, codes, targets, on_round, journal)
+    if plan.settings.open and isinstance(trained.model, Ensemble):
+        trees = opening.open_trees(session, encoding, trained.model)
+        return replace(
+            trained, opened=None if trees is None else xgboost_file.XGBoostFiles(plan, trees)
+        )
+    return trained
 
 
 def train_alone(

@@ -27,6 +27,7 @@ _RANGES = {
     "epsilon": (0, 1000),
     "folds": (0, 20),
 }
+MOST_TESTED_CLASSES = 12  # Standard errors take a product for every two.
 _LEAST_TREE_PENALTY = 0.01  # An empty node is divided by it.
 
 
@@ -93,6 +94,8 @@ class Plan(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             raise InputError("A linear model is always sealed. Drop --protection.")
         if self.averages and self.task.log_link:
             raise InputError(f"The task {self.task} needs --model boost or linear.")
+        if self.averages and settings.early_stopping:
+            raise InputError("--early-stopping is for --model boost.")
         if settings.epsilon and (not self.averages or self.protection is not Protection.SEALED):
             raise InputError("--epsilon is for a sealed tree or forest.")
         if settings.epsilon and settings.folds:
@@ -118,6 +121,16 @@ class Plan(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return {Task.POISSON: 1.0, Task.GAMMA: 2.0}.get(self.task, self.settings.tweedie_power)
 
     @property
+    def equations(self) -> int:
+        """How many times a score counts against a person's quota."""
+        return max(1, self.outputs - 1) if self.linear else 1
+
+    @property
+    def has_standard_errors(self) -> bool:
+        smooth = not (self.settings.l1 or self.settings.hinge)
+        return self.linear and self.settings.open and smooth and self.outputs <= MOST_TESTED_CLASSES
+
+    @property
     def disclosures(self) -> frozenset[Disclosure]:
         settings, opened = self.settings, set(self.protection.disclosures)
         if not (settings.folds or settings.epsilon):
@@ -128,7 +141,7 @@ class Plan(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             opened -= OF_TREES
         if settings.open:
             opened.add(Disclosure.MODEL)
-        if settings.open and self.linear:
+        if self.has_standard_errors:
             opened.add(Disclosure.INFORMATION)
         if settings.scorecard:
             opened.add(Disclosure.OWN_WEIGHTS)

@@ -17,7 +17,7 @@ class Rule(StrEnum):
     IDS_IN_ALL = "ids_in_all"
     IDS_PER_DAY = "ids_per_day"
     SCORES_PER_ID = "scores_per_id"
-    HOLDOUTS_PER_ID = "holdouts_per_id"
+    TRAININGS_PER_ID = "trainings_per_id"
     MODEL = "model"
     TRUST = "trust"
     REVOKED = "revoked"
@@ -25,6 +25,7 @@ class Rule(StrEnum):
     VERSION = "version"
 
 
+_BY_CLASS = " (a linear model counts once for each class after the first)"
 _WORDING = {
     Rule.TABLE: "it offers you no table of that name",
     Rule.EXPIRES: "its offer to you has expired",
@@ -33,11 +34,12 @@ _WORDING = {
     Rule.DISCLOSURES: "this job would open something that its offer does not allow",
     Rule.COMPUTING_PARTNERS: "it has not agreed to trust you and the first partner not to collude",
     Rule.COLUMNS: "the job needs columns that it does not offer",
-    Rule.MIN_ROWS: "training needs {limit:,} linked rows of non-zero weight outside the holdout",
+    Rule.MIN_ROWS: "training needs {limit:,} linked rows of non-zero weight outside the holdout, "
+    "none of them very heavy, and a tenth as many in any fold",
     Rule.IDS_IN_ALL: "the job would exceed your quota of {limit:,} ids in all",
     Rule.IDS_PER_DAY: "the job would exceed your quota of {limit:,} ids a day",
-    Rule.SCORES_PER_ID: "someone in this batch has been scored {limit:,} times today, the limit",
-    Rule.HOLDOUTS_PER_ID: "these rows have been in {limit:,} trainings with a holdout today",
+    Rule.SCORES_PER_ID: "someone would be scored more than {limit:,} times today" + _BY_CLASS,
+    Rule.TRAININGS_PER_ID: "someone would be in more than {limit:,} trainings today" + _BY_CLASS,
     Rule.MODEL: "it holds no part of this model for you",
     Rule.TRUST: "it has not pinned the card of every partner that it would exchange messages with",
     Rule.REVOKED: "it no longer trusts your card",
@@ -46,7 +48,8 @@ _WORDING = {
 }
 _ADVICE = {
     Rule.MODEL: "Ask its operator whether `colonnade models` lists it, or train again.",
-    Rule.TRUST: "Ask its operator to run `colonnade trust` on their cards.",
+    Rule.TRUST: "Ask its operator to run `colonnade trust` on their cards. A partner given as a "
+    "file needs a name that it has not pinned.",
     Rule.REVOKED: "Ask its operator whether the card was revoked or has expired.",
     Rule.MAX_JOBS: "Try again later, or ask its operator about --max-jobs-per-caller.",
     Rule.VERSION: "Install the same release of Colonnade at both.",

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from hashlib import sha256
 
 import msgspec
 import numpy as np
@@ -28,6 +29,7 @@ class RelayKeys:
 
     secret: bytes = field(repr=False)
     pinned: Mapping[str, bytes]
+    job: bytes = b""  # Two partners that were told of different jobs cannot hear each other.
 
 
 def new_secret() -> bytes:
@@ -57,8 +59,8 @@ class Tunnel:
         material = _agree(keys.secret, keys.pinned[peer]) + _agree(secret, offer)
         ours = (me, public_key(keys.secret), public_key(secret))
         theirs = (peer, keys.pinned[peer], offer)
-        self._outward = _derive(material, ours, theirs)
-        self._inward = _derive(material, theirs, ours)
+        self._outward = _derive(material, keys.job, ours, theirs)
+        self._inward = _derive(material, keys.job, theirs, ours)
         self._pieces_sealed = 0
         self._pieces_opened = 0
 
@@ -95,7 +97,10 @@ def _agree(secret: bytes, public: bytes) -> bytes:
 
 
 def _derive(
-    material: bytes, sender: tuple[str, bytes, bytes], receiver: tuple[str, bytes, bytes]
+    material: bytes,
+    job: bytes,
+    sender: tuple[str, bytes, bytes],
+    receiver: tuple[str, bytes, bytes],
 ) -> AESGCM:
-    context = msgspec.msgpack.encode(("colonnade relay 1", sender, receiver))
+    context = msgspec.msgpack.encode(("colonnade relay 1", sha256(job).digest(), sender, receiver))
     return AESGCM(HKDF(SHA256(), KEY_BYTES, salt=None, info=context).derive(material))

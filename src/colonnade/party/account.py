@@ -15,7 +15,7 @@ class Account:
     """Allows everything and records nothing, as befits a partner that is given as a file.
 
     Each hook runs before the step that it describes, and raises PolicyError to refuse it. `keys`
-    are this party's own ids.
+    are this party's own ids, and each counts `times` against its quota.
     """
 
     def disclosed(self, what: Disclosure, to: int, count: int) -> None:
@@ -27,12 +27,12 @@ class Account:
     def linked(self, count: int) -> None:
         """This many more rows are known to be common to all parties."""
 
-    def scoring(self, keys: "pl.Series") -> None:
+    def scoring(self, keys: "pl.Series", times: int = 1) -> None:
         """These people are about to be scored: all of them, or none."""
 
-    def scoring_each(self, keys: "pl.Series") -> Flags:
+    def scoring_each(self, keys: "pl.Series", times: int = 1) -> Flags:
         """Which of these people may be scored now. A key may repeat, and counts each time."""
         return np.ones(len(keys), np.bool_)
 
-    def holding_out(self, keys: "pl.Series") -> None:
-        """Training will open the scores of some of these people; which ones stays private."""
+    def training_on(self, keys: "pl.Series", times: int = 1) -> None:
+        """A model will learn from these people, and may open the scores of some."""

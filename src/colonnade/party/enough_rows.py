@@ -5,6 +5,8 @@ weights and the holdout are the label holder's own, so the rows that count are c
 Everyone learns one bit. Like every input, the count binds only a caller that follows the protocol.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from colonnade.arrays import Reals
@@ -18,12 +20,16 @@ from colonnade.net.refusals import Rule
 from colonnade.party.agreement import JobSession
 
 _LEAST_WEIGHT = 2.0**-8  # Of a usual weight. Less would let a few heavy rows pose as many.
+_HEAVIEST = 50  # No row may weigh more than this many of those that are counted.
+_FOLD_SHARE = 10
 _REAL_SHARE = 0.25  # Light rows that carry this much together, as a common class does, count.
 
 
-def require_enough_rows(session: JobSession, linked: int, targets: Targets | None) -> None:
+def require_enough_rows(
+    session: JobSession, linked: int, targets: Targets | None, folds: Sequence[Targets | None] = ()
+) -> None:
     least = session.go.min_rows
-    if least and (linked < least or not _enough(session, targets, least)):
+    if least and (linked < least or not _enough(session, targets, folds, least)):
         session.stop_together(PolicyError(session.names[session.go.asked_by], Rule.MIN_ROWS, least))
 
 
@@ -33,13 +39,21 @@ def _rows_that_count(weights: Reals) -> int:
     light = weights < _LEAST_WEIGHT * np.average(weights, weights=weights)
     if weights[light].sum() >= _REAL_SHARE * weights.sum():
         light = weights < _LEAST_WEIGHT * weights.mean()
-    return int(np.count_nonzero(~light))
+    return int(min(np.count_nonzero(~light), _HEAVIEST * weights.sum()))
 
 
-def _enough(session: JobSession, targets: Targets | None, least: int) -> bool:
+def _enough(
+    session: JobSession, targets: Targets | None, folds: Sequence[Targets | None], least: int
+) -> bool:
     count, enough = None, Shared.absent((1,), 1)
     if targets is not None:
-        count = _rows_that_count(targets.training_weights[~targets.held_out])
+        splits = [each for each in (targets, *folds) if each is not None]
+        counts = [_rows_that_count(each.training_weights[~each.held_out]) for each in splits]
+        # The metrics of a tiny fold would be one person's unrounded score.
+        counts += [
+            _FOLD_SHARE * _rows_that_count(each.weights[each.held_out]) for each in splits[1:]
+        ]
+        count = min(counts)
     if session.computes:
         zero = Shared(np.zeros(1, np.uint64), session.me, 32, 0, 0)
         enough = ~is_negative(session.pair(), zero.plus_private(count, MAX_ROWS).plus(-least))

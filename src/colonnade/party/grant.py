@@ -12,7 +12,7 @@ from colonnade.party.jobs import Job
 from colonnade.party.terms import Count, Terms
 
 JOB_KINDS: tuple[str, ...] = tuple(kind.__struct_config__.tag for kind in get_args(Job))
-QUOTAS = ("ids_in_all", "ids_per_day", "scores_per_id", "holdouts_per_id")
+QUOTAS = ("ids_in_all", "ids_per_day", "scores_per_id", "trainings_per_id")
 UNLIMITED = "unlimited"  # TOML has no null.
 
 
@@ -30,7 +30,7 @@ class Grant(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     ids_in_all: Count | None = None
     ids_per_day: Count | None = 10_000_000
     scores_per_id: Count | None = 5
-    holdouts_per_id: Count | None = 30
+    trainings_per_id: Count | None = 30
 
     @classmethod
     def plain(cls) -> "Grant":

@@ -190,14 +190,14 @@ class JobAccount(Account):
             with self._ledger._file.transaction() as db:
                 self._charge(db, Usage(rows_linked=int(count)))
 
-    def scoring(self, keys: "pl.Series") -> None:
-        self._take(keys, Rule.SCORES_PER_ID, all_or_none=True)
+    def scoring(self, keys: "pl.Series", times: int = 1) -> None:
+        self._take(keys, Rule.SCORES_PER_ID, times, all_or_none=True)
 
-    def scoring_each(self, keys: "pl.Series") -> Flags:
-        return self._take(keys, Rule.SCORES_PER_ID, all_or_none=False)
+    def scoring_each(self, keys: "pl.Series", times: int = 1) -> Flags:
+        return self._take(keys, Rule.SCORES_PER_ID, times, all_or_none=False)
 
-    def holding_out(self, keys: "pl.Series") -> None:
-        self._take(keys, Rule.HOLDOUTS_PER_ID, all_or_none=True)
+    def training_on(self, keys: "pl.Series", times: int = 1) -> None:
+        self._take(keys, Rule.TRAININGS_PER_ID, times, all_or_none=True)
 
     def _require(
         self, db: sqlite3.Connection, count: int, rule: Rule, limit: int | None, since: date | None
@@ -207,7 +207,7 @@ class JobAccount(Account):
             if used + count > limit:
                 raise self._refusal(rule, limit)
 
-    def _take(self, keys: "pl.Series", rule: Rule, *, all_or_none: bool) -> Flags:
+    def _take(self, keys: "pl.Series", rule: Rule, times: int, *, all_or_none: bool) -> Flags:
         allowed, grant, counters = np.ones(len(keys), np.bool_), self._grant, self._ledger._counters
         if not len(keys):
             return allowed
@@ -217,8 +217,8 @@ class JobAccount(Account):
         with self._ledger._file.transaction() as db:
             if ids is not None:
                 limit = getattr(grant, rule.value)
-                allowed = counters.take(db, ids, limit, all_or_none=all_or_none)
-                if all_or_none and not allowed.all():
+                allowed = counters.take(db, ids, limit, times, all_or_none=all_or_none)
+                if not allowed.all() and (all_or_none or 0 < limit < times):
                     raise self._refusal(rule, limit)
             if rule is Rule.SCORES_PER_ID:
                 self._charge(db, Usage(rows_scored=int(allowed.sum())))

@@ -184,7 +184,9 @@ def answer_online(session: JobSession, part: Part, feed: Feed) -> None:
         editions.send_tags(_piece(count))
         if len(rows := _receive_common(session, edition.tags, count)):
             session.account.linked(len(rows))
-            allowed = session.account.scoring_each(_pick(edition.own.ids.keys, rows))
+            allowed = session.account.scoring_each(
+                _pick(edition.own.ids.keys, rows), part.plan.equations
+            )
             if len(rows := rows[_allowed_by_all(session, len(rows), allowed)]):
                 scorer.margins(edition.codes[:, rows])
 

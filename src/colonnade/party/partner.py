@@ -3,9 +3,10 @@
 import shutil
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Protocol
 
+import msgspec
 import polars as pl
 
 from colonnade.errors import PeerError
@@ -49,8 +50,8 @@ def answer(channel: Channel, me: str, admit: Callable[[Request], Seat]) -> Answe
     if job is None or not go.proceed:
         channel.close()
         return Answered(False)
-    place = job.parties.index(me)
-    network = Network(job.parties, place, {LABEL_HOLDER: channel}, channel.meter, seat.relay_keys)
+    place, keys = job.parties.index(me), replace(seat.relay_keys, job=msgspec.json.encode(job))
+    network = Network(job.parties, place, {LABEL_HOLDER: channel}, channel.meter, keys)
     notes = []
     with seat.take(job) as feed:
         session, own = JobSession(network, job, go, feed.account), feed.current()

@@ -38,7 +38,7 @@ _REMARKS = {
     "min_rows": "For training.",
     "ids_in_all": "Ids submitted, whether or not they are found.",
     "scores_per_id": "A day.",
-    "holdouts_per_id": "A day.",
+    "trainings_per_id": "A day.",
 }
 
 

@@ -35,7 +35,7 @@ def run_predict(
         offset = part.holder and part.holder.offset
         offsets = offset.read(own.table)[:, None] if offset else 0
         session.wait_for(LABEL_HOLDER, "ready")  # So that its own mistakes cost it no quota.
-        session.account.scoring(own.ids.keys.gather(link.rows))
+        session.account.scoring(own.ids.keys.gather(link.rows), part.plan.equations)
         joint = part.joint.scorer(session).margins(codes) if len(link.rows) else None
         if part.holder is None:
             return link, None

@@ -1,4 +1,4 @@
-"""How often each person has been scored or held out today, without keeping anyone's id.
+"""How often each person has been scored or trained on today, without keeping anyone's id.
 
 A count is an appended tag: a keyed hash of the id. Each process mirrors today's tags in sorted
 arrays, so that a request reads and writes only what is new, however many ids were counted before.
@@ -90,7 +90,13 @@ class Counters:
         return Tagged(day.isoformat(), scope, tags[order], order)
 
     def take(
-        self, db: sqlite3.Connection, ids: Tagged, limit: int | None, *, all_or_none: bool
+        self,
+        db: sqlite3.Connection,
+        ids: Tagged,
+        limit: int | None,
+        times: int,
+        *,
+        all_or_none: bool,
     ) -> Flags:
         """Count the ids that are still under the limit, and say which those are."""
         self.prune(db, ids.day)
@@ -99,11 +105,11 @@ class Counters:
             mirror = self._mirrors.setdefault((ids.day, ids.scope), _Mirror())
             mirror.catch_up(db, ids.day, ids.scope)
             repeats = np.arange(len(ids.tags)) - ids.tags.searchsorted(ids.tags)
-            fits = mirror.counts(ids.tags) + repeats < limit
+            fits = mirror.counts(ids.tags) + (repeats + 1) * times <= limit
         if all_or_none and not fits.all():
             return np.zeros_like(fits)
         # The mirror learns of these by reading them back, so a rollback cannot mislead it.
-        taken = ids.tags[fits].astype(_STORED, copy=False)
+        taken = ids.tags[fits].repeat(times).astype(_STORED, copy=False)
         for start in range(0, len(taken), _BATCH):
             row = ids.day, ids.scope, taken[start : start + _BATCH].tobytes()
             db.execute("INSERT INTO counted (day, scope, tags) VALUES (?, ?, ?)", row)

@@ -14,7 +14,6 @@ from colonnade.models.fitted import Fitted, OnRound
 from colonnade.models.linear.layout import ridge_for
 from colonnade.models.plan import Plan, Targets
 from colonnade.models.trained import Metrics, Trained
-from colonnade.mpc.disclosure import Protection
 from colonnade.mpc.session import LABEL_HOLDER
 from colonnade.party.agreement import JobSession
 from colonnade.party.enough_rows import require_enough_rows
@@ -79,10 +78,8 @@ def run_train(
     on_stage("Training")
     with meter.phase("train"), ExitStack() as stack:
         session.wait_for(LABEL_HOLDER, "ready")  # So that its own mistakes cost it no quota.
-        for each in (targets, *folds):
-            require_enough_rows(session, len(link.rows), each)
-        if plan.scores_holdout or folds or job.protection is not Protection.SEALED:
-            session.account.holding_out(own.ids.keys.gather(link.rows))
+        require_enough_rows(session, len(link.rows), targets, folds)
+        session.account.training_on(own.ids.keys.gather(link.rows), plan.equations)
         journal = None
         if job.run_id is not None:
             inputs = digest_inputs(job, encoding, own.ids.keys, link.rows, codes, targets)

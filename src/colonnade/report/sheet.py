@@ -15,9 +15,9 @@ from colonnade.party.terms import Terms
 _WIDTH = 100
 _OWNER = "For each node of each tree, the party whose column it splits."
 _OWN_SPLIT = "At the nodes that split its own columns: the column and the threshold or category."
-_STOP = "When training stops, and how far an earlier attempt had got."
+_STOP = "When training stops, how far an earlier attempt got, and whether rows changed since."
 _ENOUGH = "One bit: whether training has the least number of rows of non-zero weight."
-_SIZES = "How many rows and columns each party's table has."
+_SIZES = "How many rows each party's table has, and how many columns or linear terms."
 
 # What the caller learns, and what a partner does.
 WORDING: dict[Disclosure, tuple[str | None, str | None]] = {
@@ -38,16 +38,18 @@ WORDING: dict[Disclosure, tuple[str | None, str | None]] = {
     Disclosure.SCORES: ("The finished model's score, rounded, for {scored}.", None),
     Disclosure.METRICS: ("A few sums over each fold or holdout, such as the loss and AUC.", None),
     Disclosure.OWN_WEIGHTS: (
-        "The points of its own columns.",
-        "The points of its own columns, and so how the label varies between their bins.",
+        "The weights of its own bins.",
+        "The weights of its own bins, and so how the label varies between them.",
     ),
     Disclosure.MODEL: (
         "The whole model: the partners' column names and categories, and their thresholds or their "
-        "means, correlations and weights. With it, a score tells much more of a person's columns.",
+        "means, correlations and weights. With it, a score tells much more of a person's columns, "
+        "and a caller that invents its labels can recover one person's.",
         None,
     ),
     Disclosure.INFORMATION: (
-        "For standard errors, weighted sums of the products of every two columns, across parties.",
+        "For standard errors: weighted sums of the products of every two terms, across parties; "
+        "the loss's remaining slope; and Pearson's statistic.",
         None,
     ),
     Disclosure.HISTOGRAMS: (
@@ -70,7 +72,7 @@ _SETTINGS = (
 )
 _SCORES_TELL = (
     "Scores tell something of the partners' columns under any protection, the more so when one "
-    "person is scored again and again."
+    "person is scored again and again. A linear score is an exact equation in them."
 )
 _OWNERS_TELL = "How often a partner's columns win a split tells it something of the labels."
 _SEMI_HONEST = (
@@ -122,6 +124,7 @@ def disclosure_sheet(job: Job, terms: Mapping[str, Terms | None]) -> Sheet:
     ours, theirs = _lines(job.disclosures, caller, partners, scored)
     if isinstance(job, OnlineJob):
         link = Disclosure.LINK.value
+        ours.append(Line(link, "Whether an id that it has once submitted stays a customer."))
         theirs = [Line(link, _ONLINE_LINK) if line.disclosure == link else line for line in theirs]
     if training:
         theirs.append(Line(None, _SETTINGS))
@@ -169,7 +172,7 @@ def describe_terms(terms: Terms | None) -> list[str]:
         f"Ids submitted, found or not: {_most(terms.ids_per_day)} a day, "
         f"{_most(terms.ids_in_all)} in all.",
         f"For one person, each day: {_most(terms.scores_per_id)} scores, "
-        f"{_most(terms.holdouts_per_id)} trainings with a holdout.",
+        f"{_most(terms.trainings_per_id)} trainings.",
     ]
 
 

@@ -1,7 +1,7 @@
 """Read a column as numbers, dates or booleans, and settle what its spelling leaves open."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -30,6 +30,14 @@ class Spelling(msgspec.Struct, frozen=True):
     separator: str = ""
     decimal_marks: dict[str, str] = {}
     date_orders: dict[str, str] = {}
+
+    def of(self, columns: Collection[str]) -> "Spelling":
+        """Without the names of any other columns."""
+        marks, orders = (
+            {name: choice for name, choice in choices.items() if name in columns}
+            for choices in (self.decimal_marks, self.date_orders)
+        )
+        return Spelling(self.separator, marks, orders)
 
 
 class Parsed(NamedTuple):

@@ -2,6 +2,9 @@
 
 A number is a term. So is each category, special code, bin or blank that has enough rows, except
 the commonest category or bin, which is the reference. A blank number stands at its column's mean.
+
+The number of terms is public, and another party chooses which rows are linked. So each column is
+padded to as many terms as its whole table could give.
 """
 
 from collections.abc import Iterator, Sequence
@@ -22,7 +25,7 @@ from colonnade.tables.text import as_text, category_keys
 
 MAX_TERMS = 4096
 MAX_LEVELS = 2048  # Of one column's categories.
-BLANK, VALUE = MAX_LEVELS, -1  # Codes of terms, beside those of bins and categories.
+BLANK, VALUE, PADDING = MAX_LEVELS, -1, -2  # Codes of terms, beside those of bins and categories.
 _NULL = 1e-9  # A direction with less variance holds only rounding errors.
 _FARTHEST = 1e6  # Standard deviations.
 
@@ -50,7 +53,10 @@ class Design(msgspec.Struct, frozen=True, tag="terms"):
         """Whiten by the terms' correlations over these rows, with `ridge` added to the diagonal."""
         design = cls(encoding, binned)
         cells = design.cells(table, rows)
-        terms = [term for at, row in enumerate(cells) for term in design._fit_terms(at, row)]
+        terms: list[Term] = []
+        for at, row in enumerate(cells):
+            found = list(design._fit_terms(at, row))
+            terms += found + [Term(at, PADDING)] * (design._room(at, table, len(rows)) - len(found))
         if len(terms) > MAX_TERMS:
             raise table.error(
                 f"its columns make {len(terms):,} terms, and a linear model takes {MAX_TERMS:,}. "
@@ -109,8 +115,8 @@ class Design(msgspec.Struct, frozen=True, tag="terms"):
     def label(self, term: Term) -> str:
         """The rows that a term picks, in words. Empty for a number itself."""
         column, code = self.columns[term.column], term.code
-        if code in (VALUE, BLANK):
-            return "" if code == VALUE else "(blank)"
+        if code in (VALUE, PADDING, BLANK):
+            return "(blank)" if code == BLANK else ""
         if column.kind is Kind.CATEGORY:
             return (*column.categories, "(other)")[code]
         if code > len(column.edges):
@@ -129,6 +135,18 @@ class Design(msgspec.Struct, frozen=True, tag="terms"):
         codes = column.bin_values(cells, 255).astype(np.int64)
         codes[codes == 255] = BLANK
         return codes if self.binned else np.where(codes <= len(column.edges), VALUE, codes)
+
+    def _room(self, at: int, table: Table, rows: int) -> int:
+        column, least = self.columns[at], least_rows(rows)
+        if column.kind is Kind.CATEGORY:
+            keys = category_keys(as_text(table, column.name))
+            counts = keys.drop_nulls().unique_counts().to_numpy()
+            codes = (counts >= least).sum() + (counts < least).any() + keys.has_nulls()
+            return int(min(codes - 1, rows // least, MAX_LEVELS))
+        values = read_trained(CellReader(table, self.spelling), column.name, column.kind)
+        special, bins = len(column.special) + len(column.rare_special), self.encoding.bins
+        blanks = bool(special or np.isnan(values).any())
+        return blanks + (bins - 1 if self.binned else 1 + min(special, bins // 2))
 
     def _fit_terms(self, at: int, cells: Reals) -> Iterator[Term]:
         if not self.columns[at].splits:  # It cannot set apart enough rows.

@@ -12,7 +12,7 @@ from colonnade.arrays import Flags, Reals
 from colonnade.models.calibration import Calibration
 from colonnade.models.objective import Objective
 from colonnade.models.plan import Plan
-from colonnade.tables.design import Design
+from colonnade.tables.design import PADDING, Design
 from colonnade.tables.task import Task
 from colonnade.tables.writing import for_spreadsheets
 
@@ -23,7 +23,7 @@ _FLAT = 2e-5  # Of the mean curvature. Rounding the columns alone gives a tenth 
 class Terms(msgspec.Struct, frozen=True):
     """What one party shows of its columns."""
 
-    columns: list[str]
+    columns: list[str | None]  # None for padding.
     labels: list[str]
     means: list[float]
     deviations: list[float]
@@ -33,7 +33,7 @@ class Terms(msgspec.Struct, frozen=True):
     def of(cls, design: Design) -> Self:
         terms = design.terms
         return cls(
-            [design.columns[term.column].name for term in terms],
+            [None if term.code == PADDING else design.columns[term.column].name for term in terms],
             [design.label(term) for term in terms],
             [term.mean for term in terms],
             [term.deviation for term in terms],
@@ -124,7 +124,8 @@ class Estimates:
         loose = np.square(unit_rows @ axes[:, ~kept]).sum(axis=1) > 1e-4
         loose |= np.tile(spanned < 1 - 1e-6, count)
         self._errors = np.where(loose, np.nan, errors).reshape(count, size)
-        if loose.any():
+        real = [True, *(name is not None for each in self._parts.values() for name in each.columns)]
+        if (loose := loose & np.tile(real, count)).any():
             self.notes.append(
                 f"{loose.sum():,} weights have no standard error, because some terms are sums of "
                 "others. Exclude the repeated columns."
@@ -146,12 +147,16 @@ class Estimates:
         table = pl.DataFrame(rows * len(errors), ["party", "column", "term"], orient="row")
         if self._plan.outputs > 1:
             table.insert_column(0, pl.Series("class", np.repeat(classes[1:], len(rows))))
-        return table.with_columns(
-            weight=self._weights.ravel(),
-            std_error=errors.ravel(),
-            statistic=ratios,
-            p_value=2 * (stdtr(self._freedom, tails) if exact else ndtr(tails)),
-        ).fill_nan(None)
+        return (
+            table.with_columns(
+                weight=self._weights.ravel(),
+                std_error=errors.ravel(),
+                statistic=ratios,
+                p_value=2 * (stdtr(self._freedom, tails) if exact else ndtr(tails)),
+            )
+            .fill_nan(None)
+            .drop_nulls("column")
+        )
 
     def files(self, classes: Sequence[str], calibration: Calibration) -> dict[str, bytes]:
         return {WEIGHTS_FILE: for_spreadsheets(self.table(classes)).write_csv().encode()}

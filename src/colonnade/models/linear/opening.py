@@ -12,6 +12,7 @@ from colonnade.models.linear.estimates import Estimates, Statistics, Terms
 from colonnade.models.linear.information import class_pairs, information, pearson
 from colonnade.models.linear.problem import Problem
 from colonnade.models.opening import open_records
+from colonnade.models.plan import MOST_TESTED_CLASSES
 from colonnade.mpc.comparison import is_negative
 from colonnade.mpc.disclosure import Disclosure
 from colonnade.mpc.products import both
@@ -19,8 +20,6 @@ from colonnade.mpc.session import LABEL_HOLDER
 from colonnade.mpc.shared import Shared, stack
 from colonnade.tables.design import Design
 from colonnade.tables.task import Task
-
-_MOST_CLASSES = 12  # Standard errors take a product for every two.
 
 
 def open_weights(
@@ -42,8 +41,8 @@ def open_weights(
     if plan.settings.l1:
         zeros = opened(_at_zero(problem, penalised)[:, : layout.terms], Disclosure.MODEL) != 0
         why_not = "an L1 penalty"
-    elif plan.settings.hinge or plan.outputs > _MOST_CLASSES:
-        why_not = "the hinge loss" if plan.settings.hinge else f"over {_MOST_CLASSES} classes"
+    elif not plan.has_standard_errors:
+        why_not = "the hinge loss" if plan.settings.hinge else f"over {MOST_TESTED_CLASSES} classes"
     else:
         what, size = Disclosure.INFORMATION, 2.0**layout.size_bits
         slopes = size * opened(problem.gradient(weights), what).reshape(problem.shape)

@@ -15,7 +15,7 @@ from colonnade.arrays import Array, Reals
 from colonnade.models.linear.weights import Weights
 from colonnade.mpc.disclosure import Disclosure
 from colonnade.mpc.session import LABEL_HOLDER
-from colonnade.tables.design import Design, Term
+from colonnade.tables.design import PADDING, Design, Term
 
 if TYPE_CHECKING:
     from colonnade.models.linear.problem import Problem
@@ -47,10 +47,11 @@ def from_own(
     design: Design, model: Weights, whitened: Reals, base: float | None
 ) -> tuple[Design, Weights]:
     """The same model with a term for every bin, and whole points."""
-    by_bin, means = {}, dict.fromkeys((term.column for term in design.terms), 0.0)
+    by_bin, means = {}, {term.column: 0.0 for term in design.terms if term.code != PADDING}
     for term, weight in zip(design.terms, design.matrix @ whitened, strict=True):
-        by_bin[term.column, term.code] = weight / term.deviation
-        means[term.column] += weight / term.deviation * term.mean
+        if term.code != PADDING:
+            by_bin[term.column, term.code] = weight / term.deviation
+            means[term.column] += weight / term.deviation * term.mean
     terms = [Term(column, code) for column in means for code in design.codes_of(column)]
     logs = [by_bin.get((term.column, term.code), 0.0) - means[term.column] for term in terms]
     values = [[round(each / POINT) * POINT for each in logs]]
