@@ -4,7 +4,7 @@ import msgspec
 import numpy as np
 import pytest
 import xgboost
-from boosted import job
+from boosted import both, fifth, job, labels, made_up
 from scipy.special import expit, softmax
 from sklearn.metrics import log_loss, roc_auc_score
 
@@ -14,24 +14,11 @@ from colonnade.models.plan import Settings
 from colonnade.mpc.session import Session
 from colonnade.tables.task import Task
 
-both = pytest.mark.parametrize("protection", ["labels-only", "sealed"])
 OBJECTIVES = {
     Task.BINARY: "binary:logistic",
     Task.MULTICLASS: "multi:softprob",
     Task.REGRESSION: "reg:squarederror",
 }
-
-
-def made_up(rows, columns=6, seed=0):
-    """Few distinct values, so that XGBoost has the same candidates, and a signal from them."""
-    rng = np.random.default_rng(seed)
-    x = rng.integers(-4, 5, (rows, columns)).astype(float)
-    return rng, x, (x[:, 0] + x[:, -1] - x[:, 1] * x[:, -2] / 2 + abs(x[:, columns // 2]) - 2) / 2
-
-
-def labels(task, rng, signal):
-    noisy = signal + rng.logistic(size=len(signal))
-    return {Task.BINARY: noisy > 0, Task.MULTICLASS: np.digitize(noisy, [-1, 1])}.get(task, noisy)
 
 
 def pooled(work, x):
@@ -72,11 +59,7 @@ def loss(work, margins):
     return log_loss(y, chances, sample_weight=weights)
 
 
-def fifth(rows):
-    return np.arange(rows) % 5 == 0
-
-
-@pytest.mark.parametrize("task", list(Task))
+@pytest.mark.parametrize("task", list(OBJECTIVES))
 @pytest.mark.parametrize("weighted", [False, True])
 def test_labels_only_grows_the_trees_that_xgboost_grows(task, weighted):
     rng, x, signal = made_up(3000)
@@ -87,7 +70,7 @@ def test_labels_only_grows_the_trees_that_xgboost_grows(task, weighted):
     assert work.run()[1] == pytest.approx(pooled(work, x), abs=1e-4)
 
 
-@pytest.mark.parametrize("task", list(Task))
+@pytest.mark.parametrize("task", list(OBJECTIVES))
 @pytest.mark.parametrize("weighted", [False, True])
 def test_sealed_is_as_good_as_xgboost(task, weighted):
     rng, x, signal = made_up(5000)
@@ -160,7 +143,7 @@ def test_sampling(protection):
 
 
 @both
-@pytest.mark.parametrize("task", list(Task))
+@pytest.mark.parametrize("task", list(OBJECTIVES))
 def test_early_stopping_keeps_the_best_round_at_every_party(protection, task):
     rng, x, signal = made_up(600)
     parts, y, held_out = np.split(x, 3, axis=1), labels(task, rng, signal), np.arange(600) < 300

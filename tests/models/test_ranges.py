@@ -8,14 +8,16 @@ from sessions import run_sessions
 from twin import Twin
 
 from colonnade.models.objective import Known
-from colonnade.models.plan import Plan, Settings
+from colonnade.models.plan import Model, Plan, Settings
 from colonnade.models.scores import SCORE_SCALE
 from colonnade.models.sealed_objective import GRADIENT_SCALE, SealedObjective
 from colonnade.models.trees.bounds import margin_bound, sum_ring
 from colonnade.models.trees.ensemble import LEAF_SCALE
-from colonnade.models.trees.sealed import leaf_values
+from colonnade.models.trees.grower import with_siblings
+from colonnade.models.trees.sealed_judges import Means, leaf_values
 from colonnade.models.trees.sealed_scores import margin_width
-from colonnade.models.trees.sealed_search import best_splits
+from colonnade.models.trees.sealed_search import Search
+from colonnade.models.trees.sealed_ways import Columns
 from colonnade.mpc.coins import PublicCoins
 from colonnade.mpc.comparison import round_exactly
 from colonnade.mpc.disclosure import Protection
@@ -34,7 +36,7 @@ def search(pair, plan, records, nodes=1, columns=5):
     width, bound = sum_ring(plan, records)
     sums = zeros(pair, (nodes, columns, plan.settings.bins, 2), width, GRADIENT_SCALE, bound)
     names, public = np.zeros((columns, 2), np.int64), PublicCoins(0)
-    return best_splits(pair, sums, sums[:, 0, 0], names, plan.settings, public)
+    return Search(pair, plan.settings, public, sums[:, 0, 0]).best(Columns.of(sums, names))
 
 
 @pytest.mark.parametrize(("task", "classes"), TASKS)
@@ -60,9 +62,24 @@ def test_every_size_and_penalty_fits(task):
     for records, l2, least, rate in extremes:
         settings = Settings(bins=2, l2=l2, min_leaf_weight=least, learning_rate=rate)
         plan = Plan(Protection.SEALED, task, 2 * task.has_classes, True, True, settings)
-        best = search(Twin(), plan, records)
-        assert best.gains.words.astype(np.int16)[0] < 0  # An empty node has no valid split.
+        best, gains = search(Twin(), plan, records)
+        assert gains.words.astype(np.int16)[0] < 0  # An empty node has no valid split.
         assert abs(leaf_values(Twin(), best.left, plan, records).words.astype(np.int16)[0]) <= 1
+
+
+@pytest.mark.parametrize(("task", "classes"), TASKS[:4])
+def test_every_forest_fits(task, classes):
+    sizes = [10, 11, 1000, 2**15 - 1, 2**15, 119_000, 10**6, 3 * 10**7]
+    for records, trees in itertools.product(sizes, [1, 3, 5000]):
+        settings = Settings(trees, bins=2, l2=0.01, model=Model.FOREST)
+        plan = Plan(Protection.SEALED, task, classes, True, True, settings)
+        (width, bound), twin = sum_ring(plan, records), Twin()
+        sums = zeros(twin, (1, 1, 2, plan.outputs + 1), width, GRADIENT_SCALE, bound)
+        judge = Means(twin, plan, records, PublicCoins(0))
+        (best,) = judge.choose(Columns.of(sums, np.zeros((1, 2), np.int64)), sums[:, 0, 0])
+        (leaves,) = judge.values([best.left, with_siblings(best.left, best.left)], 1)
+        assert leaves.width == margin_width(margin_bound(plan, records))
+        assert abs(leaves.words.astype(np.int16)).max() <= 2
 
 
 def test_the_twin_counts_the_cost_of_a_level():

@@ -38,7 +38,8 @@ def test_a_sealed_job_makes_exactly_the_stated_disclosures(kind):
     owners = np.ravel(transcript.parts[0].joint.model.owners)
     scores = LINKED * (2 if kind == "classes" else 1)
     expected = {
-        ("sizes", EVERYONE): 3 + 3 + 3,  # Rows for each of two links, and columns.
+        # Rows for each of two links, columns, and whether any column is monotone.
+        ("sizes", EVERYONE): 3 + 3 + 3 + (kind != "classes"),
         ("id-format", 0): transcript.ledgers[0]["id-format", 0],
         ("link", EVERYONE): 0,
         ("enough-rows", EVERYONE): 1,
@@ -74,9 +75,9 @@ def test_labels_only_adds_histograms_and_paths_for_the_label_holder_alone():
     transcript = record(tables(), "labels-only", **SMALL)
     assert not faults(transcript)
     for_partners = {what.value for what, to in transcript.ledgers[0] if to != 0}
-    assert for_partners == {"sizes", "link", "split-owner", "own-split"}
+    assert for_partners == {"sizes", "link", "enough-rows", "split-owner", "own-split"}
     for_holder = {what.value for what, to in transcript.ledgers[0] if to == 0}
-    assert for_holder == {"id-format", "shuffled-histograms", "paths"}
+    assert for_holder == {"sizes", "id-format", "shuffled-histograms", "paths"}
 
 
 def test_the_label_holder_cannot_read_what_partners_send_each_other():

@@ -1,4 +1,4 @@
-"""Training: the loop over rounds, for every protection."""
+"""Training: the loop over rounds, for every protection. A forest's round is one tree."""
 
 from collections.abc import Callable
 from typing import Any, Protocol
@@ -10,6 +10,7 @@ from colonnade.arrays import Integers, Octets, Reals
 from colonnade.models.journal import Journal
 from colonnade.models.plan import Plan, Targets
 from colonnade.models.trained import Trained
+from colonnade.models.trees.bagging import round_weights
 from colonnade.models.trees.bounds import margin_bound
 from colonnade.models.trees.ensemble import Ensemble, Trees
 from colonnade.models.trees.ground import Ground
@@ -25,6 +26,8 @@ from colonnade.tables.encoding import Encoding
 
 class Method(Protocol):
     """A protection's way of keeping margins and gradients. Every party has one."""
+
+    follows: bool  # Whether the margins keep up with each round.
 
     @property
     def margins(self) -> Shared | Reals:
@@ -56,7 +59,8 @@ def _grow_round(method: Method, ground: Ground, number: int) -> Trees:
     for outputs in ground.batches:
         growth = method.plant(outputs, sample, public)
         grown.append(grow(growth, outputs.stop - outputs.start, ground.settings.depth))
-        method.add(growth, outputs, grown[-1])
+        if method.follows:
+            method.add(growth, outputs, grown[-1])
     return Trees.join(grown)
 
 
@@ -67,9 +71,10 @@ def _boost(
     for done in range(settings.trees):
         if done < len(journal.saved):
             grown.append(trees := Trees(*journal.read(done)))
-            method.include(trees)
+            if method.follows:
+                method.include(trees)
             if ground.objective is not None:
-                ground.objective.round_weights()  # Later rounds draw the samples that they would.
+                round_weights(ground.plan, ground.objective)  # Later rounds draw as they would.
         else:
             grown.append(trees := _grow_round(method, ground, done))
             journal.write(done, trees.owners, trees.rules, trees.leaves)
@@ -95,6 +100,7 @@ def _ensemble(ground: Ground, trees: Trees) -> Ensemble:
         trees.rules.reshape(len(trees), -1).tolist(),
         leaves=[] if sealed else leaves,
         leaf_shares=leaves if sealed else [],
+        class_shares=plan.averages and plan.task.has_classes,
     )
     if objective is None:
         return ensemble
@@ -112,17 +118,19 @@ def train(
     journal: Journal | None = None,
 ) -> Trained:
     """Every party runs this on its linked rows, in the link's order. Only one has targets."""
-    ground = Ground(session, plan, encoding.candidates(), codes, targets)
+    ground = Ground(session, plan, encoding, codes, targets)
     method: Method = Sealed(ground) if plan.protection is Protection.SEALED else LabelsOnly(ground)
     trees = _boost(method, ground, journal or Journal(), on_round)
+    if not method.follows and (plan.scores_holdout or plan.settings.folds):
+        method.include(trees)
     ensemble, margins = _ensemble(ground, trees), None
     if plan.scores_holdout:
         margins = method.held_out_margins()
     elif targets is not None:
         margins = np.empty((plan.outputs, 0))
     if margins is not None:
-        margins = ensemble.offset + ensemble.unit * margins.T
-    splits = np.bincount(trees.owners.ravel(), minlength=len(session.names))
+        margins = ensemble.margins(margins)
+    splits = np.bincount(trees.owners[:: ground.lanes - 1].ravel(), minlength=len(session.names))
     return Trained(
         encoding,
         ensemble,

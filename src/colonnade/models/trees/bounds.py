@@ -5,6 +5,7 @@ import math
 from colonnade.models.objective import BASE_BOUND
 from colonnade.models.plan import Plan
 from colonnade.models.sealed_objective import GRADIENT_SCALE, WEIGHT_SCALE
+from colonnade.models.trees.ensemble import LEAF_SCALE
 from colonnade.mpc.shared import width_for
 from colonnade.tables.task import Task
 
@@ -20,6 +21,8 @@ def leaf_bound(plan: Plan, records: int) -> float:
 
 
 def margin_bound(plan: Plan, records: int) -> float:
+    if plan.averages:  # Each tree's part of a mean is rounded.
+        return BASE_BOUND + 1.2 * leaf_bound(plan, records) + plan.settings.trees * 2.0**-LEAF_SCALE
     return BASE_BOUND + 1.01 * plan.settings.trees * leaf_bound(plan, records)
 
 
@@ -29,8 +32,9 @@ def sum_ring(plan: Plan, records: int) -> tuple[int, float]:
     For squared error the gradients sum to at most n times the root mean square error, which starts
     at one deviation and falls from there; four leaves room for sampling and rounding. Under a log
     link their positive and negative parts each start at n, and one round can multiply them by e.
+    Trees that average see classes as numbers up to four.
     """
-    each = 1 if plan.task.has_classes else 16 if plan.task.log_link else 4
+    each = 1 if plan.task.has_classes and not plan.averages else 16 if plan.task.log_link else 4
     bound = records * (1 + 2.0**-WEIGHT_SCALE) * each
     slack = max(plan.settings.l2, plan.settings.min_leaf_weight)
     return width_for(1.1 * (bound + slack), GRADIENT_SCALE), bound

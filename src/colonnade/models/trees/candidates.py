@@ -10,6 +10,7 @@ from colonnade.arrays import Integers, Octets
 from colonnade.kernels import kernel
 from colonnade.mpc.private_product import RangeMatrix
 from colonnade.mpc.shared import Shared
+from colonnade.tables.encoding import Encoding
 
 RULE_FIELDS = 4  # A column, the range of bins that goes left, and whether blanks do.
 
@@ -46,14 +47,20 @@ def both_directions(sums: Shared) -> Shared:
 
 
 class Candidates:
-    def __init__(self, codes: Octets, ranges: Integers, order: Integers) -> None:
-        """Put the columns of `codes` and `ranges`, (columns, bins - 1, 2), in the given order."""
+    def __init__(self, codes: Octets, encoding: Encoding, order: Integers) -> None:
+        """Put the encoding's columns, and their codes, in the given order."""
+        ranges = encoding.candidates()
         self.codes = np.ascontiguousarray(codes)
         self.bins = ranges.shape[1] + 1
         self._order = order
         blanks = np.broadcast_to([self.bins, self.bins + 1], (len(ranges), 1, 2))
         rows = np.concatenate([ranges, blanks], axis=1)
         self.matrix = RangeMatrix(self.codes[order], rows[order], self.bins + 1)
+        # Only a threshold parts ordinary values, so no other candidate has a direction.
+        self.directions = np.zeros(rows.shape[:2], np.int64)  # (columns, bins)
+        for out, at in zip(self.directions, order, strict=True):
+            column, (low, high) = encoding.columns[at], rows[at].T
+            out[(low == 0) & (high > 0) & (high <= len(column.edges))] = column.direction
         self._counts = self.matrix.times(np.ones((1, self.records, 1), np.uint64))[0, ..., 0]
 
     @property

@@ -1,4 +1,4 @@
-"""One party's part of a boosted model."""
+"""One party's part of a model made of trees."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import msgspec
 import numpy as np
 
-from colonnade.arrays import Array, Integers
+from colonnade.arrays import Array, Integers, Reals
 from colonnade.errors import InputError
 from colonnade.models.trees.candidates import RULE_FIELDS
 from colonnade.mpc.disclosure import Protection
 
 LEAF_SCALE = 12  # Fraction bits of shared leaves and margins.
+_LEAST_SHARE = 2.0**-8  # Of all classes together: the step in which sealed shares are opened.
 
 
 def level_nodes(level: int) -> slice:
@@ -60,6 +61,7 @@ class Ensemble(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag="tre
     rules: list[list[int]]
     leaves: list[list[float]] = []  # At the label holder, unless the model is sealed.
     leaf_shares: list[list[int]] = []  # At the computing pair, if it is.
+    class_shares: bool = False  # Whether the sums are shares of the classes, and not margins.
     base: list[float] = []  # This and the rest are the label holder's alone.
     offset: float = 0.0
     unit: float = 1.0
@@ -67,6 +69,20 @@ class Ensemble(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag="tre
     @property
     def rounds(self) -> int:
         return len(self.owners) // self.outputs
+
+    def margins(self, sums: Reals) -> Reals:
+        """(rows, outputs), from the base plus the trees' sums, (outputs, rows).
+
+        For several classes, the sums may all be off by one amount in each row.
+        """
+        margins = self.offset + self.unit * sums.T
+        if self.class_shares and self.outputs == 1:
+            shares = margins.clip(_LEAST_SHARE / 2, 1 - _LEAST_SHARE / 2)
+            margins = np.log(shares / (1 - shares))
+        elif self.class_shares:
+            shares = margins + (1 - margins.sum(axis=1, keepdims=True)) / self.outputs
+            margins = np.log(shares.clip(_LEAST_SHARE / self.outputs))
+        return margins
 
     def trees(self, columns: int, parties: int) -> Trees:
         """The arrays, checked, because kernels index by them."""

@@ -14,6 +14,7 @@ from colonnade.models.trees.candidates import Candidates
 from colonnade.mpc.coins import PublicCoins
 from colonnade.mpc.private_product import DEGREE
 from colonnade.mpc.session import Session
+from colonnade.tables.encoding import Encoding
 
 MAX_COLUMNS = 20_000
 _SHARD_RECORDS = 1 << 17
@@ -24,7 +25,12 @@ class Ground:
     """All parties learn each other's number of columns here, and nothing else."""
 
     def __init__(
-        self, session: Session, plan: Plan, ranges: Integers, codes: Octets, targets: Targets | None
+        self,
+        session: Session,
+        plan: Plan,
+        encoding: Encoding,
+        codes: Octets,
+        targets: Targets | None,
     ) -> None:
         self.session, self.plan, self.settings = session, plan, plan.settings
         self.records = int(codes.shape[1])
@@ -38,19 +44,24 @@ class Ground:
         # Samples name columns by place, so the places must tell the others nothing.
         hidden = self.settings.column_sample < 1 and session.me in session.partners
         order = session.secrets.permutation(len(codes)) if hidden else np.arange(len(codes))
-        self.candidates = Candidates(codes, ranges, order)
+        self.candidates = Candidates(codes, encoding, order)
+        if plan.outputs > 1 and self.candidates.directions.any():
+            raise InputError("A monotone column needs a model with one output.")
+        # One tree averages all classes, with a lane of sums for each. Boosting grows one for each.
+        self.trees = 1 if plan.averages else plan.outputs
+        self.lanes = plan.outputs // self.trees + 1
 
     @cached_property
     def shards(self) -> list[slice]:
         """Row-wise steps take one of these at a time, which bounds their working memory."""
-        vectors = max(4, self.plan.outputs, 1 << self.settings.depth >> 4)
+        vectors = max(4, self.plan.outputs, self.lanes << self.settings.depth >> 5)
         return spans(self.records, max(1, 4 * _SHARD_RECORDS // vectors // DEGREE) * DEGREE)
 
     @cached_property
     def batches(self) -> list[slice]:
-        """The outputs whose trees grow together."""
+        """Those of a round's trees that grow together."""
         width = max(self.records, 8 * self.settings.bins * sum(self.columns), 1 << 14)
-        return spans(self.plan.outputs, max(1, (_CELLS // width) >> (self.settings.depth - 1)))
+        return spans(self.trees, max(1, (_CELLS // width) >> (self.settings.depth - 1)))
 
     def sample_columns(self, public: PublicCoins) -> list[Integers]:
         """Each party's columns for one round, by place."""

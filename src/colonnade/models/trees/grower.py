@@ -10,7 +10,7 @@ from colonnade.models.trees.candidates import RULE_FIELDS
 from colonnade.models.trees.ensemble import Trees
 from colonnade.mpc.shared import Shared
 
-Sums = dict[int, Shared]  # By the party whose columns they are: (nodes, columns, bins, 2).
+Sums = dict[int, Shared]  # By the party whose columns they are: (nodes, columns, bins, lanes).
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Growth(Protocol):
         """Send each node's records to its children."""
 
     def leaves(self) -> Array:
-        """What this party holds of the last level's values, (trees, leaves)."""
+        """What this party holds of the last level's values, (outputs, leaves)."""
 
 
 def with_siblings(parents: Shared, left: Shared) -> Shared:
@@ -54,4 +54,6 @@ def grow(growth: Growth, trees: int, depth: int) -> Trees:
             sums = {by: with_siblings(sums[by], left) for by, left in growth.sum_left().items()}
     owners = np.hstack([splits.owners.reshape(trees, -1) for splits in levels])
     rules = np.hstack([splits.rules.reshape(trees, -1, RULE_FIELDS) for splits in levels])
-    return Trees(owners, rules, growth.leaves())
+    leaves = growth.leaves()
+    copies = len(leaves) // trees  # A tree with several values in a leaf is stored once for each.
+    return Trees(owners.repeat(copies, axis=0), rules.repeat(copies, axis=0), leaves)

@@ -1,4 +1,4 @@
-"""Prediction with a boosted model, under the protection that it was trained with."""
+"""Prediction with trees, under the protection that they were trained with."""
 
 import numpy as np
 
@@ -59,4 +59,4 @@ class Scorer:
             paths.add_leaves(session, self._trees, codes, ensemble.bins, margins)
         if margins is None or session.me != LABEL_HOLDER:
             return None
-        return ensemble.offset + ensemble.unit * margins.T
+        return ensemble.margins(margins)

@@ -1,4 +1,4 @@
-"""Sealed boosting: margins, gradients, histograms and leaves exist only as shares.
+"""Sealed trees: margins, gradients, histograms and leaves exist only as shares.
 
 The label holder and the first partner hold them; further partners feed in their columns. Every
 party learns each split's owner, its own splits, and when training stops. The label holder also
@@ -12,39 +12,25 @@ import numpy as np
 from colonnade.arrays import Array, Integers, Reals, Words
 from colonnade.errors import InputError
 from colonnade.models.objective import Known
-from colonnade.models.plan import Plan
 from colonnade.models.scores import open_margins
 from colonnade.models.sealed_objective import GRADIENT_SCALE, SealedObjective
 from colonnade.models.trees import sealed_scores
-from colonnade.models.trees.bounds import leaf_bound, margin_bound, sum_ring
+from colonnade.models.trees.bagging import bag
+from colonnade.models.trees.bounds import margin_bound, sum_ring
 from colonnade.models.trees.candidates import RULE_FIELDS
-from colonnade.models.trees.ensemble import LEAF_SCALE, Trees
+from colonnade.models.trees.ensemble import Trees
 from colonnade.models.trees.ground import Ground
 from colonnade.models.trees.grower import Splits, Sums, with_siblings
-from colonnade.models.trees.sealed_search import PLACE_WIDTH, best_splits
+from colonnade.models.trees.sealed_judges import Judge, Means, NewtonSteps
+from colonnade.models.trees.sealed_monotone import bounded_leaves, share_directions
+from colonnade.models.trees.sealed_ways import PLACE_WIDTH, Columns
 from colonnade.mpc.coins import PublicCoins
 from colonnade.mpc.comparison import is_negative
 from colonnade.mpc.disclosure import Disclosure
-from colonnade.mpc.logarithms import divide
-from colonnade.mpc.pair import Pair
 from colonnade.mpc.private_product import PrivateProduct
 from colonnade.mpc.products import keep, keep_rows, select
 from colonnade.mpc.session import LABEL_HOLDER
-from colonnade.mpc.shared import Shared, concatenate, low_bits, stack
-
-
-def leaf_values(pair: Pair, sums: Shared, plan: Plan, records: int) -> Shared:
-    """The Newton step for each row of sums, (leaves, 2), times the learning rate."""
-    return divide(
-        pair,
-        sums[:, 0],
-        sums[:, 1].plus(plan.settings.l2),
-        least=plan.settings.l2,
-        factor=-plan.settings.learning_rate,
-        most=leaf_bound(plan, records),
-        scale=LEAF_SCALE,
-        width=sealed_scores.margin_width(margin_bound(plan, records)),
-    )
+from colonnade.mpc.shared import Shared, concatenate, low_bits, to_words
 
 
 class Sealed:
@@ -60,6 +46,12 @@ class Sealed:
         margins = sealed_scores.zero_margins(session, plan.outputs, ground.records, bound)
         base = None if ground.objective is None else ground.objective.base[:, None]
         self.margins = margins.plus_private(base, 0)
+        self.follows = not plan.averages
+        self.directions = None
+        if plan.outputs == 1:
+            self.directions = share_directions(
+                session, ground.candidates.directions, ground.columns
+            )
         self._gradients: list[Shared] = []
         self._record: tuple[Shared, Shared] | None = None  # The best loss, and rounds since.
         if session.computes:
@@ -73,8 +65,21 @@ class Sealed:
             )
             yield self.margins[:, records], known
 
+    def _bagged(self) -> list[Shared]:
+        """The label holder knows these gradients, so its partner's share of them is zero."""
+        ground = self.ground
+        words = np.zeros((1, ground.records, ground.lanes), np.uint64)
+        if ground.objective is not None:
+            words = to_words(bag(ground.plan, ground.objective), GRADIENT_SCALE)
+        shares = Shared(words, ground.session.me, self.width, GRADIENT_SCALE, self.sum_bound)
+        return [shares[:, records] for records in ground.shards]
+
     def start_round(self) -> None:
-        if self.ground.session.computes:
+        if not self.ground.session.computes:
+            return
+        if self.ground.plan.averages:
+            self._gradients = self._bagged()
+        else:
             objective = self.ground.objective
             shards = self._shards(None if objective is None else objective.round_weights())
             self._gradients = [
@@ -133,36 +138,50 @@ class SealedGrowth:
         public: PublicCoins,
     ) -> None:
         self._method, self._ground, self._session = method, method.ground, method.ground.session
-        self._trees, self._sample, self._public = trees, sample, public
+        self._trees, self._sample = trees, sample
         self._level = 0
-        self._nodes = self._left = roots  # By shard: (nodes, records, 2).
+        self._nodes = self._left = roots  # By shard: (nodes, records, lanes).
         if roots:
             words = sum(np.einsum("nrl->nl", shard.words) for shard in roots)
-            self._totals = [roots[0].like(np.asarray(words))]  # By level: (nodes, 2).
-            self._gains: list[Shared] = []
+            self._totals = [roots[0].like(np.asarray(words))]  # By level: (nodes, lanes).
+            self._directions: list[Shared] = []  # By level, in a job with constraints.
+            plan, records = self._ground.plan, self._ground.records
+            judge = Means if plan.averages else NewtonSteps
+            self._judge: Judge = judge(self._session.pair(), plan, records, public)
 
     def sum_left(self) -> Sums:
         method, shards = self._method, self._ground.shards
         vectors: list[Words | None] = [shard.words for shard in self._left]
         vectors = vectors or [None] * len(shards)
         groups = self._trees << max(0, self._level - 1)
-        sums = method.product.times(zip(shards, vectors, strict=True), groups, 2, method.width)
+        by_shard = zip(shards, vectors, strict=True)
+        sums = method.product.times(by_shard, groups, self._ground.lanes, method.width)
         return {
             party: Shared(each.words, each.side, each.width, GRADIENT_SCALE, method.sum_bound)
             for party, each in sums.items()
         }
 
+    def _columns(self, sums: Sums) -> Columns:
+        sample, directions = self._sample, self._method.directions
+        return Columns.of(
+            concatenate([sums[by][:, sample[by]] for by in sums], axis=1),
+            np.array([(by, place) for by in sums for place in sample[by]]),
+            None
+            if directions is None
+            else concatenate([directions[by][sample[by]] for by in sums]),
+        )
+
     def choose(self, sums: Sums) -> Splits:
         session, settings, count = self._session, self._ground.settings, self._trees << self._level
         owners = places = Shared.absent((count,), PLACE_WIDTH)
         if session.computes:
-            pair = session.pair()
-            sampled = concatenate([sums[by][:, self._sample[by]] for by in sums], axis=1)
-            names = np.array([(by, place) for by in sums for place in self._sample[by]])
-            best = best_splits(pair, sampled, self._totals[-1], names, settings, self._public)
-            owners, places = best.owners, best.places
-            self._totals.append(with_siblings(self._totals[-1], best.left))
-            self._gains.append(best.gains)
+            found = self._judge.choose(self._columns(sums), self._totals[-1])
+            owners = concatenate([each.owners for each in found])
+            places = concatenate([each.places for each in found])
+            left = concatenate([each.left for each in found])
+            self._totals.append(with_siblings(self._totals[-1], left))
+            if directions := [each.directions for each in found if each.directions is not None]:
+                self._directions.append(concatenate(directions))
         opened = session.reveal_to_all(owners, what=Disclosure.SPLIT_OWNER)
         peer = int(session.me == LABEL_HOLDER)
         session.expect(np.isin(opened, range(len(session.names))).all(), peer, "an owner")
@@ -193,19 +212,13 @@ class SealedGrowth:
                 if remaining > 1:
                     self._nodes[at] = with_siblings(parents, left)
 
-    def _leaf_sums(self) -> Shared:
-        """The sums that set each leaf's value. Below a useless split, they are the parent's."""
-        pair, sums = self._session.pair(), self._totals[0]
-        useless = is_negative(pair, concatenate(self._gains))
-        for totals in self._totals[1:]:
-            here, useless = useless[: sums.shape[0]], useless[sums.shape[0] :]
-            inherited = stack([sums, sums], axis=1)
-            sums = select(pair, here, inherited, totals.reshape(-1, 2, 2)).reshape(-1, 2)
-        return sums
-
     def leaves(self) -> Array:
+        outputs = self._trees * (self._ground.lanes - 1)
         if not self._session.computes:
-            return np.empty((self._trees, 0), np.uint64)
-        ground = self._ground
-        values = leaf_values(self._session.pair(), self._leaf_sums(), ground.plan, ground.records)
-        return low_bits(values.words, values.width).reshape(self._trees, -1)
+            return np.empty((outputs, 0), np.uint64)
+        if self._directions:
+            values = self._judge.values(self._totals, self._level)
+            leaves = bounded_leaves(self._session.pair(), values, self._directions)
+        else:
+            (leaves,) = self._judge.values(self._totals, 1)
+        return low_bits(leaves.words.T, leaves.width).reshape(outputs, -1)
