@@ -8,7 +8,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 from filelock import FileLock, Timeout
-from numba.core import event
+from numba.core import caching, event
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -28,6 +29,15 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
         pass
 
 
+class _QuickCache(caching.FunctionCache):  # type: ignore[misc]
+    """Numba readies its whole compiler before it loads a kernel, which adds 0.4 s to a command."""
+
+    def load_overload(self, signature: object, context: object) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def kernel(*signatures: str) -> Callable[[Function], Function]:
     """Compile a function for exactly these signatures, when its module is imported.
 
@@ -36,6 +46,7 @@ def kernel(*signatures: str) -> Callable[[Function], Function]:
 
     def compile_now(function: Function) -> Function:
         compiled = numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+        compiled._cache = _QuickCache(function)
         turn = FileLock(Path(compiled.stats.cache_path) / "compile.lock")
         try:
             turn.acquire(timeout=1.5, poll_interval=0.002)
