@@ -1,13 +1,13 @@
 """Offer tables to other parties, list the offers, and withdraw them."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 from typing import Any, Literal
 
-from colonnade.api.arguments import Codes, Place, codes_by_column
+from colonnade.api.arguments import Codes, Place, codes_by_column, directions_by_column
 from colonnade.errors import InputError
 from colonnade.party.grant import Grant
 from colonnade.party.home import Home
@@ -50,6 +50,7 @@ def offer(
     exclude: Names = None,
     categorical: Names = None,
     special: Codes = None,
+    monotone: Mapping[str, int | str] | None = None,
     columns: Names = None,
     all_columns: bool = False,
     jobs: Names = None,
@@ -85,6 +86,13 @@ def offer(
         exclude=_names(exclude),
         categorical=_names(categorical),
         special={column: list(codes) for column, codes in codes_by_column(special).items()} or None,
+        monotone={
+            column: "up" if way > 0 else "down"
+            for column, way in directions_by_column(monotone).items()
+            if way
+        }
+        if monotone
+        else None,
     )
     limits = _given(
         jobs=_names(jobs),

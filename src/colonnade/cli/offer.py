@@ -45,6 +45,7 @@ def offer(
     special: Annotated[
         Names, option("[COLUMN=]CODES", "Codes such as -999 that get bins of their own.")
     ] = None,
+    monotone: options.Monotone = None,
     columns: Annotated[
         Names, option("COLUMNS", "The only columns that this caller may use.  [default: all]")
     ] = None,
@@ -116,6 +117,7 @@ def offer(
         exclude=_names(exclude),
         categorical=_names(categorical),
         special=options.parse_special(special),
+        monotone=options.parse_named(monotone, "--monotone", "COLUMN=up or COLUMN=down"),
         columns=_names(columns),
         all_columns=all_columns,
         jobs=_names(jobs),

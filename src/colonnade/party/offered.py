@@ -7,6 +7,8 @@ from pathlib import Path
 
 from colonnade.errors import InputError
 from colonnade.party.names import ANYONE
+from colonnade.tables.cells import CellReader
+from colonnade.tables.kinds import Kind, infer
 from colonnade.tables.reading import read_table
 from colonnade.tables.sql import Query, read_query
 from colonnade.tables.table import Table
@@ -23,6 +25,7 @@ class Offered:
     categorical: tuple[str, ...] = ()
     special: dict[str, tuple[float, ...]] = field(default_factory=dict, hash=False)
     refresh: int = REFRESH_SECONDS  # How long a query's rows are reused.
+    monotone: dict[str, int] = field(default_factory=dict, hash=False)
 
     def read(self, party: str) -> Table:
         """Every column, the excluded ones too."""
@@ -33,6 +36,10 @@ class Offered:
         # An excluded column that was renamed would otherwise be on offer.
         for name in (*self.exclude, *self.categorical, *(set(self.special) - {ANYONE})):
             table.find(name)
+        declared = set(map(table.find, self.categorical))
+        for name in map(table.find, self.monotone):
+            if name in declared or infer(CellReader(table), name).kind is Kind.CATEGORY:
+                raise table.error("it holds categories, so it cannot be monotone.", column=name)
         return table
 
     def version(self) -> str:

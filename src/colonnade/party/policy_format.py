@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -42,6 +42,7 @@ _OF_TABLE: _Keys = {
     "exclude": (tuple[str, ...], _NAMES),
     "categorical": (tuple[str, ...], _NAMES),
     "special": (dict[str, tuple[float, ...]], "numbers by column, such as { age = [-999] }"),
+    "monotone": (dict[str, Literal["up", "down"]], 'directions by column, such as { age = "up" }'),
     "grants": _SECTION,
 }
 _FORMS = dict.fromkeys(QUOTAS, _QUOTA) | {
@@ -107,6 +108,7 @@ def parse_table(name: str, section: object, folder: Path) -> Offered:
         keys.get("categorical", ()),
         special,
         keys.get("refresh", REFRESH_SECONDS),
+        {column: 1 if way == "up" else -1 for column, way in keys.get("monotone", {}).items()},
     )
 
 

@@ -33,6 +33,7 @@ class ServedTables:
                     exclude=offered.exclude,
                     categorical=offered.categorical,
                     special=offered.special,
+                    monotone=offered.monotone,
                 )
                 slot.own = OwnData(setup, table, read_ids(table, offered.id_columns), version)
             return slot.own

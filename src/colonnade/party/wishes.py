@@ -1,4 +1,4 @@
-"""The caller's --exclude, --categorical and --special, for a partner that serves its table.
+"""The caller's --exclude, --categorical, --special and --monotone, for a served partner.
 
 Names travel as salted hashes, since some are the caller's own. A partner can test a guess at one.
 It applies those that name a column on offer, and never says which did.
@@ -25,6 +25,7 @@ class Wishes(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     exclude: Annotated[tuple[str, ...], _Few] = ()
     categorical: Annotated[tuple[str, ...], _Few] = ()
     special: Annotated[dict[str, Annotated[tuple[float, ...], _Few]], _Few] = {}
+    monotone: Annotated[tuple[str, ...], _Few] = ()  # Each direction is hashed with its name.
 
     @classmethod
     def of(cls, setup: Setup) -> Self:
@@ -34,16 +35,22 @@ class Wishes(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             tuple(_hide(salt, name) for name in setup.exclude),
             tuple(_hide(salt, name) for name in setup.categorical),
             {_hide(salt, name): codes for name, codes in setup.special.items()},
+            tuple(_hide(salt, f"{way:+}{name}") for name, way in setup.monotone.items() if way),
         )
 
     def apply(self, setup: Setup, table: Table, columns: Iterable[str]) -> Setup:
-        """Add the wishes to a partner's own setup. Its operator's special codes stand.
+        """Add the wishes to a partner's own setup. Its operator's codes and directions stand.
 
         A wish that does not suit its column is dropped, since a failure would confirm the name.
         """
         named = {_hide(self.salt, name): name for name in (*columns, ANYONE)}
         settled = set(map(fold, setup.special))
-        wished = (named[key] for key in self.categorical if key in named)
+        ordered = set(map(fold, setup.monotone))
+        wished = (
+            named[key]
+            for key in self.categorical
+            if key in named and fold(named[key]) not in ordered
+        )
         categorical = (*setup.categorical, *(each for each in wished if fold(each) not in settled))
         settled.update(map(fold, categorical))
         reader = CellReader(table)
@@ -53,11 +60,20 @@ class Wishes(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             if (name := named.get(key)) is not None and fold(name) not in settled
             if name == ANYONE or infer(reader, name).kind is Kind.NUMBER
         }
+        ordered.update(map(fold, (*categorical, ANYONE)))
+        monotone = {
+            name: way
+            for name in named.values()
+            for way in (1, -1)
+            if _hide(self.salt, f"{way:+}{name}") in self.monotone and fold(name) not in ordered
+            if infer(reader, name).kind is not Kind.CATEGORY
+        }
         return msgspec.structs.replace(
             setup,
             exclude=(*setup.exclude, *(named[key] for key in self.exclude if key in named)),
             categorical=categorical,
             special=special | setup.special,
+            monotone=monotone | setup.monotone,
         )
 
 
