@@ -130,17 +130,19 @@ def _keep_shares(transcript, pair):
     pair.multiply, pair.fetch = watched_multiply, watched_fetch
 
 
-def record(tables, protection="sealed", weight=None, seed=0, **settings):
+def record(tables, protection="sealed", weight=None, seed=0, monotone=None, **settings):
     """Link, train and then score the same tables. The first has the column y."""
     transcript, names = Transcript(), tuple(tables)
 
     def party(network):
         _watch(transcript, network)
         me, supervision, job = network.me, None, None
-        own = OwnData.read(Setup(names[me], id_columns=("id",)), tables[names[me]])
+        setup = Setup(names[me], id_columns=("id",), monotone=monotone or {})
+        own = OwnData.read(setup, tables[names[me]])
         if me == 0:
             aim = Aim(label="y", task=None, positive=None, weight=weight, group=None,
-                      holdout=0.25, holdout_after=None, seed=seed)  # fmt: skip
+                      holdout=0.25, holdout_after=None, seed=seed,
+                      noisy="epsilon" in settings)  # fmt: skip
             supervision = Supervision.read(own.table, aim)
             task, classes = supervision.labels.task, len(supervision.labels.classes)
             plan = Plan(
@@ -152,7 +154,8 @@ def record(tables, protection="sealed", weight=None, seed=0, **settings):
         if session.computes:
             _keep_shares(transcript, session.pair())
         transcript.parts[me] = run_train(session, job, own, supervision).part
-        run_predict(session, transcript.parts[me], own)
+        if not job.plan.settings.epsilon:  # Such a session may open no score.
+            run_predict(session, transcript.parts[me], own)
 
     run_networks(party, names)
     return transcript

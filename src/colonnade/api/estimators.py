@@ -39,6 +39,7 @@ class _Tree(_AnyTree):
     _model = Model.TREE
 
     epsilon: float | None = None
+    label_range: tuple[float, float] | None = None
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

@@ -128,6 +128,8 @@ class Leader:
                 "joint": measure_targets(plan, every.of(rows), margins, calibration),
                 "alone": self._measure_alone(every, rows, alone, supervision.aim.calibrate),
             }
+        if joint.trained.noisy_metrics is not None:
+            metrics = {"joint": joint.trained.noisy_metrics}
         if joint.folds:
             ours = [
                 self._measure_alone(

@@ -8,6 +8,7 @@ import numpy as np
 
 from colonnade.errors import InputError
 from colonnade.models.plan import Model, Plan, Settings
+from colonnade.models.trees.budget import Budget
 from colonnade.mpc.disclosure import Protection
 from colonnade.party.supervision import Supervision
 from colonnade.tables.task import Task
@@ -16,8 +17,8 @@ _ANY_TREE = {"depth", "bins", "min_leaf_weight"}
 _SAMPLED = {"trees", "row_sample", "column_sample"}
 _OPTIONS = {
     Model.BOOST: _ANY_TREE | _SAMPLED | {"learning_rate", "l2", "early_stopping", "tweedie_power"},
-    Model.FOREST: _ANY_TREE | _SAMPLED | {"epsilon"},
-    Model.TREE: _ANY_TREE | {"epsilon"},
+    Model.FOREST: _ANY_TREE | _SAMPLED | {"epsilon", "label_range"},
+    Model.TREE: _ANY_TREE | {"epsilon", "label_range"},
     Model.LINEAR: {"l2", "l1", "loss", "max_steps", "tweedie_power", "scorecard", "bins"},
 }
 _MEANS = {"learning_rate": 1.0, "l2": 0.01}
@@ -51,6 +52,8 @@ def read_settings(model: str, options: Mapping[str, Any]) -> Settings:
         raise InputError("A linear model has bins only with --scorecard.")
     if given.get("epsilon") == 0:
         raise InputError("epsilon must be above 0. Leave it out to add no noise.")
+    if "label_range" in given:
+        given["label_range"] = _read_range(given["label_range"])
     defaults = _DEFAULTS.get(kind, {})
     if kind is Model.LINEAR and (given.get("l1") or (given.get("open") and loss != "hinge")):
         defaults = defaults | {"l2": 0.0}  # The lasso, or the estimates of a textbook.
@@ -62,12 +65,22 @@ def read_settings(model: str, options: Mapping[str, Any]) -> Settings:
         raise InputError(str(error)) from None
 
 
+def _read_range(given: Any) -> tuple[float, float]:
+    try:
+        low, high = map(float, given.split(",") if isinstance(given, str) else given)
+    except (TypeError, ValueError):
+        raise InputError(f"--label-range takes LOW,HIGH, such as 0,100, not {given!r}.") from None
+    return low, high
+
+
 def make_plan(
     protection: Protection, settings: Settings, supervision: Supervision, monotone: bool
 ) -> Plan:
     labels, aim = supervision.labels, supervision.aim
     weighted = aim.weight is not None or aim.class_weight is not None
     plan = Plan(protection, labels.task, len(labels.classes), weighted, aim.holds_out, settings)
+    if settings.epsilon:
+        Budget(plan)  # So that too small a one is refused before any data moves.
     needs_holdout = "Early stopping watches" if settings.early_stopping else None
     if settings.hinge:
         needs_holdout = "The hinge loss takes its probabilities from"

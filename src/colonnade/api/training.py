@@ -41,6 +41,7 @@ class Options(TypedDict, total=False):
     early_stopping: int | None
     tweedie_power: float | None
     epsilon: float | None
+    label_range: tuple[float, float] | str | None
     folds: int | None
     open: bool
     scorecard: bool
@@ -112,6 +113,9 @@ def train(
             from colonnade.party.own_data import OwnData
             from colonnade.party.supervision import Aim, Supervision
 
+            settings = read_settings(model, options)
+            if settings.epsilon and resume:
+                raise InputError("--epsilon does not go with --resume: no round is saved.")
             after = holdout_after and (holdout_after[0], str(holdout_after[1]))
             aim = Aim(
                 label=label,
@@ -126,12 +130,14 @@ def train(
                 exposure=exposure,
                 class_weight=class_weight,
                 calibrate=calibrate,
+                noisy=bool(settings.epsilon),
             )
-            settings = read_settings(model, options)
             own = OwnData.read(setups[0], parties[names[0]])
             supervision = Supervision.read(own.table, aim)
             plan = make_plan(chosen, settings, supervision, bool(monotone))
-            run_id = stack.enter_context(run_in(unfinished, names, plan, resume))
+            run_id = (
+                None if aim.noisy else stack.enter_context(run_in(unfinished, names, plan, resume))
+            )
             leader = stack.enter_context(Leader(plan, own, supervision))
             notes = require_found(setups, {*own.found, *partners.found()}, partners.served)
 
@@ -149,7 +155,8 @@ def train(
                     raise
             return facts
 
-        facts = partners.persist(attempt)
+        # A second attempt would spend the budget again.
+        facts = attempt() if aim.noisy else partners.persist(attempt)
         facts["notes"] += notes
         stack.close()
         return Training(out=Path(out), costs=costs_of(meter), **facts)

@@ -96,6 +96,9 @@ def train(
     epsilon: Annotated[
         float | None, option("X", "Differential privacy for a tree or forest.")
     ] = None,
+    label_range: Annotated[
+        str | None, option("LOW,HIGH", "With --epsilon: public limits on a numeric label.")
+    ] = None,
     exclude: Annotated[
         list[str] | None, option("[PARTY=]COLUMNS", "Columns to leave out, at any party.")
     ] = None,
@@ -134,6 +137,7 @@ def train(
         "max_steps": max_steps,
         "tweedie_power": tweedie_power,
         "epsilon": epsilon,
+        "label_range": label_range,
         "folds": folds,
         "open": open_model,
         "scorecard": scorecard,

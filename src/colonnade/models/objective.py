@@ -15,6 +15,7 @@ BASE_BOUND = (
 )
 HINGE_SHARPNESS = 16  # The hinge's corner is rounded as a softplus of this slope.
 SHARE_UNIT = 0.25  # The unit of margins that are shares of a class.
+PRIVATE_LABEL_SCALE = 12  # Under differential privacy, labels lie on the grid of the noise.
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,9 @@ class Objective:
         self.mean_label = 1.0  # Under a log link.
         self.offsets = np.zeros((1, len(weights)))
         offsets = self.offsets[0] if targets.offsets is None else targets.offsets
-        if plan.task is Task.REGRESSION:
+        if plan.settings.label_range is not None:
+            self.labels = self._fit_range(targets.values, *plan.settings.label_range)
+        elif plan.task is Task.REGRESSION:
             self.labels = self._standardise(targets.values - offsets, bound)
         elif plan.task.log_link:
             self._start_log_link(targets.values, offsets)
@@ -83,6 +86,13 @@ class Objective:
         labels: Reals = ((values / size - mean) / deviation).clip(-bound, bound)[None]
         return labels
 
+    def _fit_range(self, values: Reals, low: float, high: float) -> Reals:
+        """Like a class's indicator, and with no statistic of the labels."""
+        self.offset, self.unit = low, (high - low) * SHARE_UNIT
+        steps = np.rint((values.clip(low, high) - low) / self.unit * 2**PRIVATE_LABEL_SCALE)
+        labels: Reals = steps[None] / 2**PRIVATE_LABEL_SCALE
+        return labels
+
     def _start_log_link(self, values: Reals, offsets: Reals) -> None:
         """Move the offsets so that a margin of zero is the best constant."""
         power, size = self._plan.power, values.max()
@@ -102,6 +112,8 @@ class Objective:
         if plan.averages:
             self.unit = SHARE_UNIT
             self.labels, self.base = self.labels / SHARE_UNIT, shares[binary:] / SHARE_UNIT
+            if plan.settings.epsilon:  # The root's noisy mean takes its place.
+                self.base = np.zeros(plan.outputs)
         elif plan.settings.hinge:  # It is a steep logistic loss, moved by one towards each class.
             self.offsets = 1 - 2 * self.labels
         else:

@@ -56,6 +56,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     max_steps: int = 300
     tweedie_power: float = 1.5
     epsilon: float = 0.0  # 0 adds no noise.
+    label_range: tuple[float, float] | None = None  # With noise: labels are clipped to it.
     folds: int = 0
     open: bool = False
     scorecard: bool = False
@@ -66,6 +67,8 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             if not low <= (value := getattr(self, name)) <= high:
                 spoken = name.replace("_", " ")
                 raise InputError(f"{spoken} must be between {low} and {high}, not {value}.")
+        if self.label_range and not 1e-300 < self.label_range[1] - self.label_range[0] < 1e300:
+            raise InputError("--label-range takes two finite numbers, the lower one first.")
         if self.folds == 1:
             raise InputError("Cross-validation needs at least 2 folds.")
 
@@ -100,6 +103,15 @@ class Plan(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             raise InputError("--epsilon is for a sealed tree or forest.")
         if settings.epsilon and settings.folds:
             raise InputError("--epsilon does not go with --folds: each fold would spend it again.")
+        if settings.epsilon and (self.weighted or settings.min_leaf_weight != 1):
+            raise InputError("--epsilon takes no weights, class weights or --min-leaf-weight.")
+        if bool(settings.label_range) != bool(settings.epsilon and not self.task.has_classes):
+            raise InputError(
+                "--label-range is for --epsilon with a numeric label."
+                if settings.label_range
+                else "With --epsilon, a numeric label needs --label-range LOW,HIGH. Choose it "
+                "without looking at the data."
+            )
 
     @property
     def outputs(self) -> int:

@@ -68,7 +68,7 @@ def _auc(pair: Pair, histogram: Shared) -> Shared:
     return multiply(pair, positive, twice_below).reshape(1, -1).sum(axis=1)
 
 
-def _hits(pair: Pair, plan: Plan, margins: Shared, known: Known | None) -> Shared:
+def count_hits(pair: Pair, plan: Plan, margins: Shared, known: Known | None) -> Shared:
     """Whether each record's largest margin is its class's, as 0 or 1."""
     if plan.task is Task.BINARY:
         limit = 0.5 / SHARE_UNIT if plan.averages else 0
@@ -147,7 +147,7 @@ def _sums(
             sealed.moved(margins[:, some], ours) if plan.task is Task.BINARY else margins[:, some]
         )
         if "hits" in names:
-            hits = _hits(pair, plan, moved, ours).within(None).rescale(_SUM_SCALE)
+            hits = count_hits(pair, plan, moved, ours).within(None).rescale(_SUM_SCALE)
             parts["hits"].append(sealed.total(hits, ours))
         if "auc" in names:
             centred = moved[0].plus_private(centre and -centre, BASE_BOUND)

@@ -38,3 +38,4 @@ class Trained:
     converged: bool = True
     opened: Opened | None = None
     notes: list[str] = field(default_factory=list)
+    noisy_metrics: Metrics | None = None  # Under differential privacy, for `held_out_margins`.

@@ -49,7 +49,12 @@ class OwnData:
         return [name for name in self.table.columns if name not in unused]
 
     def bin(
-        self, rows: Integers, bins: int, reserved: Collection[str] = (), levels: int | None = None
+        self,
+        rows: Integers,
+        bins: int,
+        reserved: Collection[str] = (),
+        levels: int | None = None,
+        epsilon: float = 0.0,
     ) -> Encoding:
         setup, found, features = self.setup, self.found, self.features(reserved)
         special = {name: codes for name, codes in setup.special.items() if name in found}
@@ -63,4 +68,5 @@ class OwnData:
             categorical=[name for name in setup.categorical if name in found],
             monotone={name: way for name, way in setup.monotone.items() if name in found},
             levels=levels,
+            epsilon=epsilon,
         )

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -29,6 +30,7 @@ DEFAULT_HOLDOUT = 0.2
 LEAST_TRAINING_ROWS = 10
 BALANCED = "balanced"
 _OFFSET_SPREAD = 30  # Of logarithms.
+_NOT_WITH_NOISE = ("weight", "class_weight", "group", "holdout_after", "offset", "exposure")
 
 ClassValue = bool | int | float | str
 
@@ -49,8 +51,12 @@ class Aim:
     exposure: str | None = None
     class_weight: str | Mapping[object, float] | None = None
     calibrate: bool = True
+    noisy: bool = False  # Under differential privacy, no choice of rows may depend on the data.
 
     def __post_init__(self) -> None:
+        for name in _NOT_WITH_NOISE if self.noisy else ():
+            if getattr(self, name) is not None:
+                raise InputError(f"--epsilon does not go with --{name.replace('_', '-')}.")
         if self.task not in (None, CLASSIFICATION, *Task):
             raise InputError(f"The task must be one of {', '.join(Task)}, not {self.task!r}.")
         if self.holdout is not None and not 0 <= self.holdout < 1:
@@ -85,7 +91,7 @@ class Supervision:
     def read(cls, table: Table, aim: Aim) -> "Supervision":
         labels = _read_labels(table, aim)
         weights = np.ones(table.height) if aim.weight is None else read_weights(table, aim.weight)
-        seed = _private_seed(int(aim.seed), labels)
+        seed = secrets.randbits(256) if aim.noisy else _private_seed(int(aim.seed), labels)
         held_out = _hold_out(table, aim, labels, seed)
         offset, offsets = _read_offsets(table, aim, labels.task)
         by_class = _class_weights(table, aim, labels, weights * ~held_out)
@@ -118,7 +124,7 @@ class Supervision:
                 f"the holdout leaves {len(learned)} of the {len(rows):,} linked rows{weighted} to "
                 f"train on, and training needs {LEAST_TRAINING_ROWS}. Hold out fewer."
             )
-        if np.ptp(learned) == 0:
+        if np.ptp(learned) == 0 and not self.aim.noisy:
             only = (
                 self.labels.classes[int(learned[0])] if self.labels.classes else f"{learned[0]:g}"
             )
@@ -235,5 +241,5 @@ def _hold_out(table: Table, aim: Aim, labels: Labels, seed: int) -> Flags:
             cause = "all rows are in one group, so one side of the holdout would be empty."
             raise table.error(cause, column=aim.group)
         return holdout.by_group(groups, fraction, seed)
-    strata = labels.values if labels.classes else np.zeros(table.height)
+    strata = labels.values if labels.classes and not aim.noisy else np.zeros(table.height)
     return holdout.at_random(strata.astype(np.int64), fraction, seed)

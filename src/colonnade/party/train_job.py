@@ -14,6 +14,7 @@ from colonnade.models.fitted import Fitted, OnRound
 from colonnade.models.linear.layout import ridge_for
 from colonnade.models.plan import Plan, Targets
 from colonnade.models.trained import Metrics, Trained
+from colonnade.models.trees.budget import Budget
 from colonnade.mpc.session import LABEL_HOLDER
 from colonnade.party.agreement import JobSession
 from colonnade.party.enough_rows import require_enough_rows
@@ -40,7 +41,12 @@ class Outcome:
 
 
 def _encode(
-    plan: Plan, own: OwnData, rows: Integers, held_out: Flags | None, reserved: list[str]
+    plan: Plan,
+    own: OwnData,
+    rows: Integers,
+    held_out: Flags | None,
+    reserved: list[str],
+    parties: int = 1,
 ) -> tuple[Encoding | Design, Array]:
     """A partner does not know which rows are held out."""
     settings = plan.settings
@@ -48,9 +54,14 @@ def _encode(
         # Whitening must bound every row. In the order of the ids, a resumed run gets the same.
         ordered, binned = rows[own.ids.keys.gather(rows).arg_sort().to_numpy()], settings.scorecard
         encoding = own.bin(ordered, settings.bins if binned else _LINEAR_BINS, reserved, MAX_LEVELS)
+        encoding = encoding.without_monotone()
         design = Design.fit(encoding, own.table, ordered, binned, ridge_for(plan, len(rows)))
         return design, design.encode(own.table, rows)
-    encoding = own.bin(rows if held_out is None else rows[~held_out], settings.bins, reserved)
+    epsilon = Budget(plan).bins(parties) if settings.epsilon else 0.0
+    seen = rows if held_out is None else rows[~held_out]
+    encoding = own.bin(seen, settings.bins, reserved, epsilon=epsilon)
+    if plan.outputs > 1:
+        encoding = encoding.without_monotone()
     return encoding, encoding.encode(own.table, rows)
 
 
@@ -73,7 +84,7 @@ def run_train(
         ]
         reserved = supervision.aim.reserved if supervision else []
         encoding, codes = _encode(
-            plan, own, link.rows, targets.held_out if targets else None, reserved
+            plan, own, link.rows, targets.held_out if targets else None, reserved, len(job.parties)
         )
     on_stage("Training")
     with meter.phase("train"), ExitStack() as stack:
@@ -81,7 +92,7 @@ def run_train(
         require_enough_rows(session, len(link.rows), targets, folds)
         session.account.training_on(own.ids.keys.gather(link.rows), plan.equations)
         journal = None
-        if job.run_id is not None:
+        if job.run_id is not None and not plan.settings.epsilon:
             inputs = digest_inputs(job, encoding, own.ids.keys, link.rows, codes, targets)
             folder = own.setup.unfinished_folder
             journal = stack.enter_context(agreed_journal(session, job, folder, inputs))
@@ -104,6 +115,10 @@ def train_fallback(
 ) -> list[Trained]:
     """The model for rows that a partner lacks, and then one for each fold. Nothing is sent."""
     targets, rows, folds = supervision.everyone, np.arange(own.table.height), plan.settings.folds
+    if plan.settings.epsilon:
+        from colonnade.models.trees.noisy_results import noisy_constant
+
+        return [noisy_constant(plan, targets)]
     encoding, codes = _encode(plan, own, rows, targets.held_out, supervision.aim.reserved)
     trained = fitted.train_alone(plan, encoding, codes, targets, on_round)
     scoring = msgspec.structs.replace(fold_plan(plan, trained), scores_holdout=True)

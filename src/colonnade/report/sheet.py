@@ -70,6 +70,15 @@ _SETTINGS = (
     "The job's settings, the task, the number of classes, and whether rows have weights or a "
     "holdout."
 )
+_ANY_MONOTONE = "One bit: whether any party has a monotone column."
+_WHICH_MONOTONE = (
+    "Which partners have a monotone column. From the splits that are passed over and the leaves "
+    "that are clipped, it can infer directions."
+)
+_NOISE = (
+    "The bins, the model and its metric are differentially private, with epsilon {:g}. Each "
+    "training spends that again. The link, and scores that are asked for later, are not covered."
+)
 _SCORES_TELL = (
     "Scores tell something of the partners' columns under any protection, the more so when one "
     "person is scored again and again. A linear score is an exact equation in them."
@@ -129,6 +138,12 @@ def disclosure_sheet(job: Job, terms: Mapping[str, Terms | None]) -> Sheet:
     if training:
         theirs.append(Line(None, _SETTINGS))
     cautions = _cautions(job.disclosures)
+    if isinstance(job, TrainJob) and not job.plan.linear and job.plan.outputs == 1:
+        sealed, sizes = job.protection is Protection.SEALED, Disclosure.SIZES.value
+        ours.append(Line(sizes, _ANY_MONOTONE if sealed else _WHICH_MONOTONE))
+        theirs.append(Line(sizes, _ANY_MONOTONE))
+    if isinstance(job, TrainJob) and job.plan.settings.epsilon:
+        cautions.insert(0, _NOISE.format(job.plan.settings.epsilon))
     if len(partners) > 1:
         overlap = "Its overlap with each single partner, and not only the rows that all have."
         ours.append(Line(Disclosure.LINK.value, overlap))

@@ -1,5 +1,6 @@
 """One column's bins and candidate splits: how they are fitted, stored and applied."""
 
+import hashlib
 import re
 from collections.abc import Sequence
 
@@ -39,6 +40,7 @@ class Column(msgspec.Struct, frozen=True, omit_defaults=True):
     # Categories, most frequent first. The bin after them takes all others.
     categories: tuple[str, ...] = ()
     code_width: int = 0  # Of zero-padded codes, whose zeros a spreadsheet may later drop.
+    buckets: int = 0  # If categories are hashed into this many bins, and no name is kept.
 
     def bin_values(self, values: Reals, blank: int) -> Octets:
         codes = np.zeros(len(values), np.uint8)
@@ -52,6 +54,12 @@ class Column(msgspec.Struct, frozen=True, omit_defaults=True):
         return codes
 
     def bin_categories(self, keys: pl.Series, blank: int) -> Array:
+        if self.buckets:
+            distinct = keys.drop_nulls().unique()
+            buckets = pl.Series([_hash(key) % self.buckets for key in distinct], dtype=pl.UInt8)
+            return keys.replace_strict(
+                distinct, buckets, default=blank, return_dtype=pl.UInt8
+            ).to_numpy()
         if self.code_width:
             keys = keys.str.zfill(self.code_width).zip_with(keys.str.contains("^[0-9]+$"), keys)
         pooled = len(self.categories)
@@ -60,6 +68,12 @@ class Column(msgspec.Struct, frozen=True, omit_defaults=True):
         return keys.replace_strict(
             known, codes, default=pooled, return_dtype=codes.dtype
         ).to_numpy()
+
+
+def _hash(key: str) -> int:
+    """A code is the same without its leading zeros, which a spreadsheet may drop."""
+    plain = key.lstrip("0") if key.isdecimal() else key
+    return int.from_bytes(hashlib.blake2b(plain.encode(), digest_size=8).digest())
 
 
 def _is_code(values: Reals, code: float) -> Flags:

@@ -13,6 +13,7 @@ from colonnade.tables.binning import spread
 from colonnade.tables.cells import CellReader, Spelling
 from colonnade.tables.columns import Column, fit_categories, fit_ordered
 from colonnade.tables.kinds import Kind, Typed, infer, read_trained
+from colonnade.tables.private_bins import fit_ordered_privately, hashed_categories
 from colonnade.tables.table import Table
 from colonnade.tables.text import as_text, category_keys
 
@@ -52,6 +53,15 @@ class Encoding(msgspec.Struct, frozen=True, tag="bins"):
             except InputError as error:
                 raise InputError(f"{error} The model was trained with {column.name!r}.") from None
 
+    def without_monotone(self) -> "Encoding":
+        """For a model that cannot keep a direction: a column that it ignores breaks none."""
+        note = "is monotone, which this model cannot promise, so it does not use its values"
+        columns = (
+            Column(each.name, each.kind, note=note) if each.direction else each
+            for each in self.columns
+        )
+        return Encoding(self.bins, tuple(columns), self.spelling)
+
     def candidates(self) -> Integers:
         """The range [low, high) of value bins left of each split, (n_columns, bins - 1, 2).
 
@@ -75,11 +85,13 @@ def fit_encoding(
     categorical: Collection[str] = (),
     monotone: Mapping[str, int] = MappingProxyType({}),
     levels: int | None = None,
+    epsilon: float = 0.0,
 ) -> Encoding:
     """Type each column from all its cells, and fit its bins to these rows alone.
 
     `special` gives codes, such as -999, a bin each; the key "*" stands for every numeric column.
-    `monotone` gives columns a direction. `levels` replaces `bins` for categories.
+    `monotone` gives columns a direction. `levels` replaces `bins` for categories. With `epsilon`,
+    everything but the columns' types and spelling is differentially private.
     """
     if not 2 <= bins <= 255:
         raise InputError(f"bins must be from 2 to 255, not {bins}.")
@@ -90,20 +102,29 @@ def fit_encoding(
     directions = {table.find(name): direction for name, direction in monotone.items()}
 
     reader = CellReader(table)
-    fitted = []
-    for name in map(table.find, columns):
+    fitted, names = [], list(map(table.find, columns))
+    if epsilon:  # Only numbers and dates spend any.
+        kinds = [infer(reader, name).kind for name in names if name not in declared]
+        epsilon /= max(1, kinds.count(Kind.NUMBER) + kinds.count(Kind.DATE))
+    for name in names:
         kind, values, remark = Typed(Kind.CATEGORY) if name in declared else infer(reader, name)
         if name in named and kind is not Kind.NUMBER:
             cause = f"special codes are for numbers, but this is a {kind} column."
             raise table.error(cause, column=name)
         if directions.get(name) and values is None:
             raise table.error("it holds categories, so it cannot be monotone.", column=name)
-        if values is None:
+        if values is None and epsilon:
+            fitted.append(hashed_categories(name, bins))
+        elif values is None:
             keys = category_keys(as_text(table, name))
             fitted.append(fit_categories(name, keys, rows, levels or bins, remark))
         else:
             shared = special.get(EVERY_NUMBER, ()) if kind is Kind.NUMBER else ()
             codes = sorted({float(code) for code in (*shared, *named.get(name, ()))})
-            column = fit_ordered(name, kind, values, rows, bins, codes)
+            column = (
+                fit_ordered_privately(name, kind, values[rows], bins, codes, epsilon)
+                if epsilon
+                else fit_ordered(name, kind, values, rows, bins, codes)
+            )
             fitted.append(msgspec.structs.replace(column, direction=directions.get(name, 0)))
     return Encoding(bins, tuple(fitted), reader.spelling)

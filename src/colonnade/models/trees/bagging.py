@@ -20,7 +20,8 @@ _MOST_MASS = 3  # A record, of the four that `sum_ring` has room for.
 
 def round_weights(plan: Plan, objective: Objective) -> Reals:
     """The next round's weights. A forest draws each record a Poisson number of times."""
-    if plan.settings.model != Model.FOREST:
+    # A record that is drawn twice would need twice the noise.
+    if plan.settings.model != Model.FOREST or plan.settings.epsilon:
         return objective.round_weights()
     rate = plan.settings.row_sample
     chances = [math.exp(-rate) * rate**k / math.factorial(k) for k in range(_MOST_DRAWS)]
@@ -33,8 +34,9 @@ def bag(plan: Plan, objective: Objective) -> Reals:
     cap, weights = leaf_bound(plan, len(objective.weights)), round_weights(plan, objective)
     errors = (objective.base[:, None] - objective.labels).clip(-cap, cap)
     lanes = np.vstack([errors, np.ones_like(weights)])
-    # Drawing a heavy record many times could overflow a ring. A common factor changes no mean.
-    weights = weights / max(1, (abs(lanes) @ weights).max() / (_MOST_MASS * len(weights)))
+    if not plan.settings.epsilon:  # With it weights are 0 or 1, and must not depend on the data.
+        # Drawing a heavy record many times could overflow a ring. A common factor changes no mean.
+        weights = weights / max(1, (abs(lanes) @ weights).max() / (_MOST_MASS * len(weights)))
     # Rounded first, so that no record has a gradient without a weight.
     weights = np.rint(weights * 2**GRADIENT_SCALE) / 2**GRADIENT_SCALE
     return np.ascontiguousarray((lanes * weights).T)[None]

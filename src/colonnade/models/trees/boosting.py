@@ -16,6 +16,7 @@ from colonnade.models.trees.ensemble import Ensemble, Trees
 from colonnade.models.trees.ground import Ground
 from colonnade.models.trees.grower import Growth, grow
 from colonnade.models.trees.labels_only import LabelsOnly
+from colonnade.models.trees.noisy_results import noisy_metrics
 from colonnade.models.trees.sealed import Sealed
 from colonnade.mpc.coins import PublicCoins
 from colonnade.mpc.disclosure import Protection
@@ -123,8 +124,11 @@ def train(
     trees = _boost(method, ground, journal or Journal(), on_round)
     if not method.follows and (plan.scores_holdout or plan.settings.folds):
         method.include(trees)
-    ensemble, margins = _ensemble(ground, trees), None
-    if plan.scores_holdout:
+    ensemble, margins, metrics = _ensemble(ground, trees), None, None
+    if plan.settings.epsilon:
+        if plan.scores_holdout and isinstance(method.margins, Shared):
+            metrics = noisy_metrics(session, plan, method.margins, ground.objective)
+    elif plan.scores_holdout:
         margins = method.held_out_margins()
     elif targets is not None:
         margins = np.empty((plan.outputs, 0))
@@ -139,4 +143,5 @@ def train(
         margins,
         ensemble.rounds,
         splits.tolist(),
+        noisy_metrics=metrics,
     )

@@ -17,7 +17,8 @@ def leaf_bound(plan: Plan, records: int) -> float:
     """
     if plan.task.log_link:
         return 1
-    return min(4096, 1.5 * math.sqrt(records)) if plan.task is Task.REGRESSION else 8
+    unbounded = plan.task is Task.REGRESSION and not plan.settings.epsilon
+    return min(4096, 1.5 * math.sqrt(records)) if unbounded else 8
 
 
 def margin_bound(plan: Plan, records: int) -> float:
@@ -37,4 +38,5 @@ def sum_ring(plan: Plan, records: int) -> tuple[int, float]:
     each = 1 if plan.task.has_classes and not plan.averages else 16 if plan.task.log_link else 4
     bound = records * (1 + 2.0**-WEIGHT_SCALE) * each
     slack = max(plan.settings.l2, plan.settings.min_leaf_weight)
-    return width_for(1.1 * (bound + slack), GRADIENT_SCALE), bound
+    room = 4.4 if plan.settings.epsilon else 1.1  # Utilities sum two sides, and are then widened.
+    return width_for(room * (bound + slack), GRADIENT_SCALE), bound

@@ -47,12 +47,12 @@ def both_directions(sums: Shared) -> Shared:
 
 
 class Candidates:
-    def __init__(self, codes: Octets, encoding: Encoding, order: Integers) -> None:
-        """Put the encoding's columns, and their codes, in the given order."""
+    def __init__(self, codes: Octets, encoding: Encoding, order: Integers, blind: bool) -> None:
+        """Put the columns in the given order. If `blind`, no rule depends on what the codes are."""
         ranges = encoding.candidates()
         self.codes = np.ascontiguousarray(codes)
         self.bins = ranges.shape[1] + 1
-        self._order = order
+        self._order, self._blind = order, blind
         blanks = np.broadcast_to([self.bins, self.bins + 1], (len(ranges), 1, 2))
         rows = np.concatenate([ranges, blanks], axis=1)
         self.matrix = RangeMatrix(self.codes[order], rows[order], self.bins + 1)
@@ -72,7 +72,7 @@ class Candidates:
         candidates, blanks_left = np.divmod(ways, 2)
         real = candidates < self.bins - 1
         ranges = self.matrix.ranges[columns, candidates] * real[:, None]
-        # With no blanks to learn from, later ones go where most records do.
-        most_left = real & (2 * self._counts[columns, candidates] > self.records)
-        blanks_left = np.where(self._counts[columns, -1] > 0, blanks_left, most_left)
+        if not self._blind:  # With no blanks to learn from, later ones go where most records do.
+            most_left = real & (2 * self._counts[columns, candidates] > self.records)
+            blanks_left = np.where(self._counts[columns, -1] > 0, blanks_left, most_left)
         return np.column_stack([self._order[columns], ranges, blanks_left])

@@ -44,7 +44,7 @@ class Ground:
         # Samples name columns by place, so the places must tell the others nothing.
         hidden = self.settings.column_sample < 1 and session.me in session.partners
         order = session.secrets.permutation(len(codes)) if hidden else np.arange(len(codes))
-        self.candidates = Candidates(codes, encoding, order)
+        self.candidates = Candidates(codes, encoding, order, blind=bool(self.settings.epsilon))
         if plan.outputs > 1 and self.candidates.directions.any():
             raise InputError("A monotone column needs a model with one output.")
         # One tree averages all classes, with a lane of sums for each. Boosting grows one for each.

@@ -2,7 +2,8 @@
 
 The label holder and the first partner hold them; further partners feed in their columns. Every
 party learns each split's owner, its own splits, and when training stops. The label holder also
-learns the held-out records' rounded scores, once, from the finished model.
+learns the held-out records' rounded scores, once, from the finished model. Under differential
+privacy it learns a noisy metric instead.
 """
 
 from collections.abc import Iterator
@@ -21,6 +22,7 @@ from colonnade.models.trees.candidates import RULE_FIELDS
 from colonnade.models.trees.ensemble import Trees
 from colonnade.models.trees.ground import Ground
 from colonnade.models.trees.grower import Splits, Sums, with_siblings
+from colonnade.models.trees.noisy_judge import NoisyMeans
 from colonnade.models.trees.sealed_judges import Judge, Means, NewtonSteps
 from colonnade.models.trees.sealed_monotone import bounded_leaves, share_directions
 from colonnade.models.trees.sealed_ways import PLACE_WIDTH, Columns
@@ -146,7 +148,7 @@ class SealedGrowth:
             self._totals = [roots[0].like(np.asarray(words))]  # By level: (nodes, lanes).
             self._directions: list[Shared] = []  # By level, in a job with constraints.
             plan, records = self._ground.plan, self._ground.records
-            judge = Means if plan.averages else NewtonSteps
+            judge = NoisyMeans if plan.settings.epsilon else Means if plan.averages else NewtonSteps
             self._judge: Judge = judge(self._session.pair(), plan, records, public)
 
     def sum_left(self) -> Sums:

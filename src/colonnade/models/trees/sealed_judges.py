@@ -103,24 +103,24 @@ class Means(NewtonSteps):
         self._above = Shared(zeros, pair.side, self._width, LEAF_SCALE, 1.1 * self._cap)
         self._means: list[Shared] = []  # Of gradients, by level.
 
-    def _stepped(self, totals: Shared, start: Shared, damping: float) -> Shared:
-        """`start`, moved towards the means of the totals as if it weighed `damping`."""
-        sums = centred(self._pair, totals[:, None], start)[:, 0]
-        weights = sums[:, -1].arrange(lambda words: np.repeat(words, self._plan.outputs))
+    def _step(self, gaps: Shared, weights: Shared, damping: float) -> Shared:
+        """Centred sums, (nodes, outputs), over their nodes' weights plus `damping`."""
         steps = divide(
             self._pair,
-            sums[:, :-1].reshape(-1),
-            weights.plus(damping),
+            gaps.reshape(-1),
+            weights.arrange(lambda words: np.repeat(words, self._plan.outputs)).plus(damping),
             least=damping,
             factor=1,
             most=2 * self._cap,
             scale=LEAF_SCALE,
             width=self._width,
         )
-        return start + steps.reshape(*start.shape)
+        return steps.reshape(*gaps.shape)
 
     def _mean(self, totals: Shared, start: Shared) -> Shared:
-        return self._stepped(totals, start, self._plan.settings.l2).within(start.bound)
+        sums = centred(self._pair, totals[:, None], start)[:, 0]
+        step = self._step(sums[:, :-1], sums[:, -1], self._plan.settings.l2)
+        return (start + step).within(start.bound)
 
     def choose(self, columns: Columns, totals: Shared) -> list[Winners]:
         self._means.append(means := self._mean(totals, self._above))
