@@ -29,7 +29,7 @@ from commands import COLONNADE, run
 
 SIZES = {"small": 5_000, "large": 1_000_000}
 CUSTOMERS, COLUMNS = 5_000, 50
-SINGLE, MANY, CLIENTS = 2_000, 10_000, 32
+SINGLE, MANY, CLIENTS = 2_000, 10_000, 64
 
 
 def target(what: str, found: float, *, least: float = 0, most: float = float("inf")) -> None:

@@ -75,7 +75,7 @@ def test_outputs_equal_those_of_plain_integer_arithmetic():
 
 
 def test_a_query_gets_the_owners_outputs_and_never_looks_the_same():
-    key, queries = curve_oprf.new_key(), [curve_oprf.Query(MESSAGES * 2) for _ in range(2)]
+    key, queries = curve_oprf.new_key(), [curve_oprf.Query.of(MESSAGES * 2) for _ in range(2)]
     for query in queries:
         outputs = query.outputs(curve_oprf.answer(key, query.blinded, "bank"), "telco")
         assert np.array_equal(outputs, curve_oprf.evaluate(key, MESSAGES * 2))
@@ -102,4 +102,4 @@ def test_both_sides_refuse_a_bad_point(point):
     with pytest.raises(PeerError, match="bank sent a point"):
         curve_oprf.answer(curve_oprf.new_key(), points, "bank")
     with pytest.raises(PeerError, match="telco sent a point"):
-        curve_oprf.Query([b"1"]).outputs(points, "telco")
+        curve_oprf.Query.of([b"1"]).outputs(points, "telco")

@@ -178,7 +178,7 @@ def test_a_table_without_a_trained_column_is_refused():
     assert "trained with 'x1'" in str(world.partners[0].failure)
 
 
-POINT = curve_oprf.Query([b"0001"]).blinded.tobytes()
+POINT = curve_oprf.Query.of([b"0001"]).blinded.tobytes()
 BAD_ROUNDS = [
     ("an invalid record", [Ask(POINT * (MAX_BATCH + 1))]),
     ("a list of ids", [Ask(POINT[:-1])]),

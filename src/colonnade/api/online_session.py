@@ -14,10 +14,11 @@ from enum import StrEnum
 import polars as pl
 
 from colonnade.api.online_rows import Rows
+from colonnade.crypto.curve_oprf import Query
 from colonnade.errors import ColonnadeError
 from colonnade.net.faults import Cause, FaultError
 from colonnade.party.agreement import JobSession
-from colonnade.party.online_job import MAX_BATCH, Asker, Scored
+from colonnade.party.online_job import MAX_BATCH, Asker, Scored, blind
 from colonnade.party.store import Part
 
 _BEAT_SECONDS = 0.5
@@ -47,6 +48,7 @@ class Outage:
 @dataclass(frozen=True)
 class _Request:
     rows: Rows
+    query: Query
     made: float = field(default_factory=time.monotonic)
     result: Future[pl.DataFrame | Outage] = field(default_factory=Future)
 
@@ -88,7 +90,7 @@ class Batcher:
             raise error
 
     def submit(self, rows: Rows) -> Future[pl.DataFrame | Outage]:
-        request = _Request(rows)
+        request = _Request(rows, blind(rows.ids.keys))  # Here, while another round runs.
         request.result.set_running_or_notify_cancel()  # So that no waiter can cancel it.
         with self._changed:
             if (outage := self.outage) is not None:
@@ -190,7 +192,8 @@ class Batcher:
 
     def _score(self, asker: Asker) -> None:
         rows = Rows.join([request.rows for request in self._batch])
-        table = self._tabulate(rows, asker.score(rows.ids.keys, rows.codes[0]))
+        query = Query.join([request.query for request in self._batch])
+        table = self._tabulate(rows, asker.score(rows.ids.keys, rows.codes[0], query))
         batch, self._batch, start = self._batch, [], 0
         for request in batch:
             request.result.set_result(table.slice(start, len(request.rows)))

@@ -17,6 +17,8 @@ As in that mode, nothing proves that the key's owner used the same key each time
 import hashlib
 import os
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 from nacl import bindings as sodium
@@ -52,21 +54,33 @@ def answer(key: bytes, blinded: Octets, asker: str) -> Octets:
     return _stack(_multiply(key, point.tobytes(), asker) for point in blinded)
 
 
+@dataclass(frozen=True)
 class Query:
-    """Send `blinded` to one key's owner, once."""
+    """For one round. Several keys' owners may get the same `blinded`: it hides as much from all."""
 
-    def __init__(self, messages: Sequence[bytes]) -> None:
-        self._messages = messages
-        self._blinds = [new_key() for _ in messages]
-        points = map(hash_to_group, messages)
-        self.blinded = _stack(map(sodium.crypto_scalarmult_ed25519_noclamp, self._blinds, points))
+    messages: Sequence[bytes] = field(repr=False)
+    inverses: Sequence[bytes] = field(repr=False)  # Of the blinds.
+    blinded: Octets
+
+    @classmethod
+    def of(cls, messages: Sequence[bytes]) -> Self:
+        blinds, points = [new_key() for _ in messages], map(hash_to_group, messages)
+        blinded = _stack(map(sodium.crypto_scalarmult_ed25519_noclamp, blinds, points))
+        return cls(messages, list(map(sodium.crypto_core_ed25519_scalar_invert, blinds)), blinded)
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        return cls(
+            [message for part in parts for message in part.messages],
+            [inverse for part in parts for inverse in part.inverses],
+            np.concatenate([part.blinded for part in parts]),
+        )
 
     def outputs(self, answers: Octets, owner: str) -> Words:
         """What `evaluate` gives under the owner's key."""
-        inverses = map(sodium.crypto_core_ed25519_scalar_invert, self._blinds)
-        pairs = zip(inverses, answers, strict=True)
+        pairs = zip(self.inverses, answers, strict=True)
         points = (_multiply(inverse, point.tobytes(), owner) for inverse, point in pairs)
-        return _finalise(self._messages, points)
+        return _finalise(self.messages, points)
 
 
 def _multiply(scalar: bytes, point: bytes, sender: str) -> bytes:

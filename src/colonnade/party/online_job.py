@@ -29,7 +29,7 @@ from filelock import FileLock
 
 from colonnade.arrays import Array, Flags, Integers, Reals, Words
 from colonnade.crypto import curve_oprf
-from colonnade.crypto.curve_oprf import POINT_BYTES
+from colonnade.crypto.curve_oprf import POINT_BYTES, Query
 from colonnade.errors import ColonnadeError
 from colonnade.linking.exact import MAX_ROWS
 from colonnade.linking.lookup import ABSENT
@@ -77,6 +77,10 @@ class Scored:
     margins: Reals  # (rows, outputs); meaningful only where `joint`.
 
 
+def blind(keys: pl.Series) -> Query:
+    return Query.of(messages_of(keys))
+
+
 class Asker:
     """The label holder's side. Beat until nobody is `unprepared`, then score; `end` it last."""
 
@@ -108,10 +112,13 @@ class Asker:
         for channel in self._channels.values():
             channel.send_record("online/ask", Ask(ends=True))
 
-    def score(self, keys: pl.Series, codes: Array) -> Scored:
-        """Score 1 to MAX_BATCH ids, which may repeat, given our own codes, (columns, rows)."""
+    def score(self, keys: pl.Series, codes: Array, query: Query | None = None) -> Scored:
+        """Score 1 to MAX_BATCH ids, which may repeat, given our own codes, (columns, rows).
+
+        `query` is `blind(keys)`, if another thread has already made it.
+        """
         session, listed = self._session, dict(self._listed)
-        handles = self._look_up(keys)
+        handles = self._look_up(query or blind(keys))
         found = np.logical_and.reduce([are_listed(listed[at], handles[at]) for at in handles])
         rows = np.flatnonzero(found)[session.secrets.permutation(int(found.sum()))]
         for partner, channel in self._channels.items():
@@ -123,18 +130,15 @@ class Asker:
             joint[rows], margins[rows] = True, self._scorer.margins(codes[:, rows])
         return Scored(found, joint, margins)
 
-    def _look_up(self, keys: pl.Series) -> dict[int, Words]:
-        _disclose_batch(self._session, len(keys))
-        messages, queries = messages_of(keys), {}
-        for partner, channel in self._channels.items():
-            queries[partner] = curve_oprf.Query(messages)
-            channel.send_record("online/ask", Ask(queries[partner].blinded.tobytes()))
-        self._session.account.submitted(len(keys))  # While the partners write their own ledgers.
+    def _look_up(self, query: Query) -> dict[int, Words]:
+        count = len(query.blinded)
+        _disclose_batch(self._session, count)
+        for channel in self._channels.values():
+            channel.send_record("online/ask", Ask(query.blinded.tobytes()))
+        self._session.account.submitted(count)  # While the partners write their own ledgers.
         return {
-            partner: query.outputs(
-                self._receive_reply(partner, len(keys)), self._session.names[partner]
-            )
-            for partner, query in queries.items()
+            partner: query.outputs(self._receive_reply(partner, count), channel.peer)
+            for partner, channel in self._channels.items()
         }
 
     def _receive_reply(self, partner: int, count: int) -> Array:
