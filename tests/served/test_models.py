@@ -8,6 +8,7 @@ from served.world import TABLES, At, interrupt
 import colonnade
 from colonnade import PolicyError
 from colonnade.mpc.disclosure import Protection
+from colonnade.party.store import load_part
 
 LINEAR = {"model": "linear", "trees": None, "depth": None, "bins": None}
 
@@ -83,3 +84,20 @@ def test_a_tiny_fold_is_refused(world):
     world.telco.serve()
     assert refusal(world.train, folds=3, group="g", holdout=0) == ("telco", "min_rows")
     assert len(world.train(folds=3, holdout=0).folds["joint"]) == 3
+
+
+def test_a_large_epsilon_needs_the_partners_consent(world):
+    world.telco.serve()
+    assert refusal(world.train, model="forest", epsilon=11) == ("telco", "max_epsilon")
+    world.telco.offer(max_epsilon=20)
+    assert world.train(model="forest", epsilon=11).epsilon == 11
+
+
+@pytest.mark.parametrize("special", [[0.5, 1], {"calls": [0.5, 1]}])
+def test_a_callers_codes_cannot_undo_an_operators_direction(world, special):
+    world.telco.offer(monotone={"calls": "up"})
+    world.telco.serve()
+    world.train(special=special)
+    (model,) = world.telco.held("model")
+    calls = load_part(model.path / "telco").joint.encoding.columns[0]
+    assert (calls.name, calls.direction, calls.special, calls.rare_special) == ("calls", 1, (), ())

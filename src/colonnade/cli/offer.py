@@ -71,6 +71,9 @@ def offer(
     min_rows: Annotated[
         int | None, option("N", "The fewest linked rows to train on.  [default: 1000]")
     ] = None,
+    max_epsilon: Annotated[
+        int | None, option("N", "The largest --epsilon to accept.  [default: 10]")
+    ] = None,
     ids_in_all: Annotated[
         str | None, option("N", "Ids that the caller may ever submit.  [default: unlimited]")
     ] = None,
@@ -126,6 +129,7 @@ def offer(
         computing_partners=_names(computing_partners),
         expires=expires,
         min_rows=min_rows,
+        max_epsilon=max_epsilon,
         ids_in_all=_quota(ids_in_all),
         ids_per_day=_quota(ids_per_day),
         scores_per_id=_quota(scores_per_id),

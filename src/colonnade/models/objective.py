@@ -167,7 +167,6 @@ class Objective:
     def losses(self, margins: Reals) -> Reals:
         """Each record's loss, of which `derivatives` gives the slope."""
         plan, labels = self._plan, self.labels
-        losses: Reals
         if self.squared:
             losses = ((margins - labels) ** 2).sum(axis=0) / 2
         elif plan.task.log_link:
@@ -180,7 +179,7 @@ class Objective:
             losses = np.logaddexp(0, against)[0] / sharpness
         else:
             losses = np.logaddexp.reduce(margins, axis=0) - (margins * labels).sum(axis=0)
-        return losses
+        return np.asarray(losses)
 
     def holdout_loss(self, margins: Reals) -> float:
         return float(self.losses(margins) @ self.holdout_weights)

@@ -14,6 +14,7 @@ class Rule(StrEnum):
     COMPUTING_PARTNERS = "computing_partners"
     COLUMNS = "columns"
     MIN_ROWS = "min_rows"
+    MAX_EPSILON = "max_epsilon"
     IDS_IN_ALL = "ids_in_all"
     IDS_PER_DAY = "ids_per_day"
     SCORES_PER_ID = "scores_per_id"
@@ -36,6 +37,7 @@ _WORDING = {
     Rule.COLUMNS: "the job needs columns that it does not offer",
     Rule.MIN_ROWS: "training needs {limit:,} linked rows of non-zero weight outside the holdout, "
     "none of them very heavy, and a tenth as many in any fold",
+    Rule.MAX_EPSILON: "its offer does not allow an epsilon this large",
     Rule.IDS_IN_ALL: "the job would exceed your quota of {limit:,} ids in all",
     Rule.IDS_PER_DAY: "the job would exceed your quota of {limit:,} ids a day",
     Rule.SCORES_PER_ID: "someone would be scored more than {limit:,} times today" + _BY_CLASS,

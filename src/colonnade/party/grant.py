@@ -8,7 +8,7 @@ import msgspec
 from colonnade.mpc.disclosure import Disclosure, Protection
 from colonnade.net.refusals import Rule
 from colonnade.party import terms
-from colonnade.party.jobs import Job
+from colonnade.party.jobs import Job, TrainJob
 from colonnade.party.terms import Count, Terms
 
 JOB_KINDS: tuple[str, ...] = tuple(kind.__struct_config__.tag for kind in get_args(Job))
@@ -27,6 +27,7 @@ class Grant(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     computing_partners: tuple[str, ...] = ()  # Besides this party itself.
     expires: date | None = None
     min_rows: Count = 1000
+    max_epsilon: Count = 10  # Under noise, bins have no least size.
     ids_in_all: Count | None = None
     ids_per_day: Count | None = 10_000_000
     scores_per_id: Count | None = 5
@@ -57,6 +58,8 @@ class Grant(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
             return Rule.PROTECTIONS
         if not job.disclosures.issubset(self.disclosures):
             return Rule.DISCLOSURES
+        if isinstance(job, TrainJob) and job.plan.settings.epsilon > self.max_epsilon:
+            return Rule.MAX_EPSILON
         trusted = (me, *self.computing_partners)
         if job.protection is Protection.SEALED and job.parties[1] not in trusted:
             return Rule.COMPUTING_PARTNERS

@@ -36,6 +36,7 @@ _REMARKS = {
     "computing_partners": "Besides you: who is trusted not to collude with this caller.",
     "expires": "The last day, in UTC.",
     "min_rows": "For training.",
+    "max_epsilon": "For training with differential privacy.",
     "ids_in_all": "Ids submitted, whether or not they are found.",
     "scores_per_id": "A day.",
     "trainings_per_id": "A day.",

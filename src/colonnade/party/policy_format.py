@@ -47,6 +47,7 @@ _OF_TABLE: _Keys = {
 }
 _FORMS = dict.fromkeys(QUOTAS, _QUOTA) | {
     "min_rows": "a whole number from 0",
+    "max_epsilon": "a whole number from 0",
     "expires": "a date, such as 2031-12-31",
 }
 _CHOICES: dict[str, Collection[str]] = {

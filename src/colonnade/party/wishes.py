@@ -1,7 +1,8 @@
 """The caller's --exclude, --categorical, --special and --monotone, for a served partner.
 
 Names travel as salted hashes, since some are the caller's own. A partner can test a guess at one.
-It applies those that name a column on offer, and never says which did.
+It applies those that name a column on offer, and does not say which did, though its number of
+columns and the bit for monotone columns can show it.
 """
 
 import hmac
@@ -53,12 +54,14 @@ class Wishes(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         )
         categorical = (*setup.categorical, *(each for each in wished if fold(each) not in settled))
         settled.update(map(fold, categorical))
-        reader = CellReader(table)
+        reader, for_all = CellReader(table), self.special.get(_hide(self.salt, ANYONE), ())
         special = {
             name: codes
-            for key, codes in self.special.items()
-            if (name := named.get(key)) is not None and fold(name) not in settled
-            if name == ANYONE or infer(reader, name).kind is Kind.NUMBER
+            for key, name in named.items()
+            if (codes := (*self.special.get(key, ()), *for_all))
+            # Codes stand outside a column's order, so they could undo its operator's direction.
+            if name != ANYONE and fold(name) not in settled | ordered
+            if infer(reader, name).kind is Kind.NUMBER
         }
         ordered.update(map(fold, (*categorical, ANYONE)))
         monotone = {

@@ -42,9 +42,9 @@ WORDING: dict[Disclosure, tuple[str | None, str | None]] = {
         "The weights of its own bins, and so how the label varies between them.",
     ),
     Disclosure.MODEL: (
-        "The whole model: the partners' column names and categories, and their thresholds or their "
-        "means, correlations and weights. With it, a score tells much more of a person's columns, "
-        "and a caller that invents its labels can recover one person's.",
+        "The whole model: the partners' column names, types, codes and categories, and their "
+        "thresholds or their means, correlations and weights. With it, a score tells much more of "
+        "a person's columns, and a caller that invents its labels can recover one person's.",
         None,
     ),
     Disclosure.INFORMATION: (
@@ -77,7 +77,9 @@ _WHICH_MONOTONE = (
 )
 _NOISE = (
     "The bins, the model and its metric are differentially private, with epsilon {:g}. Each "
-    "training spends that again. The link, and scores that are asked for later, are not covered."
+    "training spends that again. Noise takes the place of the least size of a bin. Not covered are "
+    "the link, later scores, and the columns' types and spellings, the task and the classes, which "
+    "are read from the data."
 )
 _SCORES_TELL = (
     "Scores tell something of the partners' columns under any protection, the more so when one "
@@ -164,7 +166,9 @@ def grant_sheet(me: str, caller: str, table: str, grant: Grant) -> Sheet:
     if "online" in grant.jobs:
         theirs.append(Line(Disclosure.LINK.value, f"In online scoring: w{_ONLINE_LINK[1:]}"))
     if "train" in grant.jobs:
-        theirs.append(Line(None, _SETTINGS))
+        sizes, sealed = Disclosure.SIZES.value, Protection.LABELS_ONLY not in grant.protections
+        ours.append(Line(sizes, _ANY_MONOTONE if sealed else _WHICH_MONOTONE))
+        theirs += [Line(sizes, _ANY_MONOTONE), Line(None, _SETTINGS)]
     cautions = _cautions(grant.disclosures)
     if grant.computing_partners and Protection.SEALED in grant.protections:
         cautions.insert(0, _collusion(caller, _listed(grant.computing_partners, "or"), me))

@@ -27,7 +27,11 @@ class Feature(msgspec.Struct, frozen=True):
         """For a split: its feature, a threshold, and whether values below that go left."""
         bare = msgspec.structs.replace(column, splits=(), edges=(), note="", direction=0)
         if column.kind is Kind.CATEGORY:
-            return cls(bare, low), 0.5 if low < high else 2.0, False
+            if not column.buckets:  # Only the names that the split needs, and not by frequency.
+                named = column.categories[low:high] or sorted(column.categories * (low < high))
+                bare = msgspec.structs.replace(bare, categories=tuple(named))
+            code = 0 if low < len(column.categories) else low
+            return cls(bare, code), 0.5 if low < high else 2.0, False
         if low > len(column.edges):
             return cls(bare, low - len(column.edges)), 0.5, False
         return cls(bare, None), [-HUGE, *column.edges, HUGE][high], True

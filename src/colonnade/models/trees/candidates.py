@@ -57,6 +57,8 @@ class Candidates:
         rows = np.concatenate([ranges, blanks], axis=1)
         self.matrix = RangeMatrix(self.codes[order], rows[order], self.bins + 1)
         # Only a threshold parts ordinary values, so no other candidate has a direction.
+        # Public in effect, so it must not depend on which rows are linked.
+        self.constrained = any(column.direction for column in encoding.columns)
         self.directions = np.zeros(rows.shape[:2], np.int64)  # (columns, bins)
         for out, at in zip(self.directions, order, strict=True):
             column, (low, high) = encoding.columns[at], rows[at].T

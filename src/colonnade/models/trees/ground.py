@@ -45,7 +45,7 @@ class Ground:
         hidden = self.settings.column_sample < 1 and session.me in session.partners
         order = session.secrets.permutation(len(codes)) if hidden else np.arange(len(codes))
         self.candidates = Candidates(codes, encoding, order, blind=bool(self.settings.epsilon))
-        if plan.outputs > 1 and self.candidates.directions.any():
+        if plan.outputs > 1 and self.candidates.constrained:
             raise InputError("A monotone column needs a model with one output.")
         # One tree averages all classes, with a lane of sums for each. Boosting grows one for each.
         self.trees = 1 if plan.averages else plan.outputs

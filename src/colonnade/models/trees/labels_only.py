@@ -93,7 +93,7 @@ class LabelsOnly:
         base = np.zeros(ground.plan.outputs) if ground.objective is None else ground.objective.base
         self.margins = np.repeat(base[:, None], ground.records, axis=1)
         self.bound_by_partners = ground.plan.outputs == 1 and any_partner(
-            ground.session, bool(ground.candidates.directions.any())
+            ground.session, ground.candidates.constrained
         )
         self._gradients: Reals | None = None
         self._losses: list[float] = []
@@ -300,6 +300,6 @@ class OpenGrowth:
             self._method.bound_by_partners,
         )
         values = [] if self.nodes is None else [self._values(each) for each in self._valued[1:]]
-        if with_partners or self._ground.candidates.directions.any():
+        if with_partners or self._ground.candidates.constrained:
             bound_values(self._session, values, self._signs, with_partners)
         return values[-1].T.reshape(outputs, -1) if values else np.empty((outputs, 0))

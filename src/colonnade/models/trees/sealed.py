@@ -51,9 +51,7 @@ class Sealed:
         self.follows = not plan.averages
         self.directions = None
         if plan.outputs == 1:
-            self.directions = share_directions(
-                session, ground.candidates.directions, ground.columns
-            )
+            self.directions = share_directions(session, ground.candidates, ground.columns)
         self._gradients: list[Shared] = []
         self._record: tuple[Shared, Shared] | None = None  # The best loss, and rounds since.
         if session.computes:

@@ -6,7 +6,8 @@ bounds that follow from them, stay shared.
 
 import numpy as np
 
-from colonnade.arrays import Integers, Octets
+from colonnade.arrays import Octets
+from colonnade.models.trees.candidates import Candidates
 from colonnade.models.trees.sealed_judges import for_children
 from colonnade.mpc.comparison import is_negative
 from colonnade.mpc.disclosure import Disclosure
@@ -27,10 +28,13 @@ def _any_party(session: Session, ours: bool) -> bool:
     return bool(session.reveal_to_all(found, what=Disclosure.SIZES)[0])
 
 
-def share_directions(session: Session, ours: Integers, columns: list[int]) -> list[Shared] | None:
+def share_directions(
+    session: Session, candidates: Candidates, columns: list[int]
+) -> list[Shared] | None:
     """Each party's bits, (columns, bins, 2), for the computing pair. None if none is set."""
-    if not _any_party(session, bool(ours.any())):
+    if not _any_party(session, candidates.constrained):
         return None
+    ours = candidates.directions
     bits: Octets = np.stack([ours > 0, ours < 0], axis=-1).astype(np.uint8)
     shares = []
     for party, count in enumerate(columns):
