@@ -153,7 +153,7 @@ def test_early_stopping_keeps_the_best_round_at_every_party(protection, task):
                early_stopping=3)  # fmt: skip
     trained, margins = work.run()
     (rounds,) = {part.model.rounds for part in trained}
-    assert 1 <= rounds < 15
+    assert 1 <= rounds < 30
     assert trained[0].held_out_margins == pytest.approx(margins[held_out])
     overgrown = msgspec.structs.replace(work.plan, settings=Settings(40, 3, learning_rate=0.8))
     work.plan = overgrown

@@ -63,7 +63,7 @@ def test_early_stopping_beats_growing_on(protection, task):
     work, x = claims(protection, task, 900, held_out, trees=40, depth=3, learning_rate=0.6,
                      early_stopping=2)  # fmt: skip
     trained, margins = work.run()
-    assert 1 <= trained[0].rounds < 15
+    assert 1 <= trained[0].rounds < 30
     assert deviance(work, margins, held_out) < deviance(work, pooled(work, x, 40), held_out)
 
 

@@ -27,7 +27,7 @@ def offer(world, *options):
     return command("offer", "customers", "--to", "bank", "--home", world.telco.home, *options)
 
 
-@pytest.mark.parametrize("noise", [{}, {"epsilon": 20}])
+@pytest.mark.parametrize("noise", [{}, {"epsilon": 10}])
 def test_a_forest_of_three_classes_scores_online_as_in_a_batch(world, noise):
     known = TABLES["bank"].join(TABLES["telco"], on="id", how="left", maintain_order="left")
     y = np.digitize(known["calls"].fill_null(0), [-0.5, 0.5])

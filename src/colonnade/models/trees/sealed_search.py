@@ -31,7 +31,7 @@ from colonnade.mpc.shared import Shared, concatenate
 
 _KEPT_COLUMNS = 3
 _FIRST_PASS = 216  # Ways scored for a node, but at least two for each column.
-_FIRST_PASS_ALONE = 1024  # No other tree makes up for a lone one's misses.
+_FIRST_PASS_ALONE = 1024  # Over all classes. No other tree makes up for a lone one's misses.
 _LEAST_SUM = 2.0**-7  # Smaller sums of gradients count as this much.
 _INVALID = -62  # Logarithms of valid scores lie above -45.
 _DOUBT = 0.02  # The logarithms' error. Within it, a split is taken as useful.
@@ -70,8 +70,9 @@ class Search:
 
     def best(self, columns: Columns) -> tuple[Winners, Shared]:
         """Also the gains. If one is negative, the split is useless or invalid."""
-        nodes, count, bins, _ = columns.sums.shape
-        budget = _FIRST_PASS_ALONE if self.settings.model == Model.TREE else _FIRST_PASS
+        nodes, count, bins, lanes = columns.sums.shape
+        alone = self.settings.model == Model.TREE
+        budget = max(_FIRST_PASS, alone * _FIRST_PASS_ALONE // (lanes - 1))
         seats = -(-count // _KEPT_COLUMNS) * _KEPT_COLUMNS if count > 2 * _KEPT_COLUMNS else 0
         tries = min(bins - 1, max(2, budget // max(1, seats)))
         first, second = (
