@@ -8,16 +8,16 @@ over HTTP, with an id that the partner has. It counts against the quotas, and mu
 """
 
 import argparse
-import http.client
+import asyncio
 import json
 import os
+import re
 import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -96,25 +96,30 @@ def listening(*arguments: object):
             process.terminate()
 
 
-def ask(url: str, rows: list[int]) -> list[float]:
-    """Send a request for each row, one after another, and give their seconds."""
-    seconds = []
-    with closing(http.client.HTTPConnection(urlsplit(url).netloc, timeout=60)) as connection:
+async def _client(url: str, rows: list[int]) -> list[float]:
+    """Bare HTTP, because a library's client would take a tenth of this machine from the servers."""
+    address, seconds = urlsplit(url), []
+    reader, writer = await asyncio.open_connection(address.hostname, address.port)
+    head = f"POST /score HTTP/1.1\r\nHost: {address.netloc}\r\nContent-Type: application/json\r\n"
+    with closing(writer):
         for row in rows:
             started = time.perf_counter()
-            connection.request("POST", "/score", bodies[row], {"Content-Type": "application/json"})
-            (score,) = json.load(connection.getresponse())["scores"]
+            writer.write(f"{head}Content-Length: {len(bodies[row])}\r\n\r\n".encode() + bodies[row])
+            size = re.search(rb"content-length: (\d+)", await reader.readuntil(b"\r\n\r\n"))[1]
+            (score,) = json.loads(await reader.readexactly(int(size)))["scores"]
             seconds.append(time.perf_counter() - started)
-            assert score["linked"], score
-            assert score["probability"] == expected[row], score
+            assert (score["linked"], score["probability"]) == (True, expected[row]), score
     return seconds
 
 
-def ask_together(url: str, count: int) -> list[float]:
-    rows = [row % CUSTOMERS for row in range(count)]
-    with ThreadPoolExecutor(CLIENTS) as pool:
-        shares = pool.map(lambda first: ask(url, rows[first::CLIENTS]), range(CLIENTS))
-        return [seconds for share in shares for seconds in share]
+def ask(url: str, rows: range, clients: int = 1) -> list[float]:
+    """The seconds of a request for each row. A client sends its next once it has an answer."""
+
+    async def together() -> list[list[float]]:
+        shares = ([row % CUSTOMERS for row in rows[first::clients]] for first in range(clients))
+        return await asyncio.gather(*(_client(url, share) for share in shares))
+
+    return [seconds for share in asyncio.run(together()) for seconds in share]
 
 
 def start(running: ExitStack, size: str) -> tuple[str, dict[str, psutil.Process]]:
@@ -140,17 +145,17 @@ def measure(urls: dict[str, str], servers: dict[str, psutil.Process]) -> None:
     seconds = {table: [] for table in urls}
     for first in range(0, SINGLE, 100):  # In turns, so that other load falls on both alike.
         for table, url in urls.items():
-            seconds[table] += ask(url, list(range(first, first + 100)))
+            seconds[table] += ask(url, range(first, first + 100))
     small, large = (statistics.median(seconds[table]) for table in SIZES)
     target("ms at the median", 1000 * large, most=50)
     target("ms at the 99th percentile", 1000 * np.quantile(seconds["large"], 0.99), most=200)
     target(f"times the median with {SIZES['small']:,} rows", large / small, most=1.2)
 
     print(f"{MANY:,} requests from {CLIENTS} clients at once")
-    ask_together(urls["large"], MANY // 5)  # Until the pools of transfers have their full size.
+    ask(urls["large"], range(MANY // 5), CLIENTS)  # Until the transfers' pools have their size.
     before = {name: each.memory_info().rss for name, each in servers.items()}
     started = time.perf_counter()
-    waits = 1000 * np.quantile(ask_together(urls["large"], MANY), [0.5, 0.99])
+    waits = 1000 * np.quantile(ask(urls["large"], range(MANY), CLIENTS), [0.5, 0.99])
     target("rows a second", MANY / (time.perf_counter() - started), least=500)
     print(f"    ms at the median and the 99th percentile: {waits[0]:.0f} and {waits[1]:.0f}")
     for name, each in servers.items():
