@@ -56,7 +56,7 @@ def test_one_outlier_moves_the_edges_no_more_than_epsilon_allows():
             private_bins.fit_ordered_privately("x", "number", values, 16, (), epsilon)
             for _ in range(300)
         )
-        return np.mean([2.0**20 in column.edges for column in columns])
+        return np.mean([2.0**21 in column.edges for column in columns])
 
     assert (chance(1, 1000), chance(1.5 * 2**20, 1000)) == (0, 1)
     assert chance(1.5 * 2**20, 0.5) < np.exp(0.5) * chance(1, 0.5) + 0.05

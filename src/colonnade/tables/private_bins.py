@@ -85,7 +85,9 @@ def _cells(ends: Reals, counts: Reals) -> list[Cell]:
 
 
 def _edges(cells: list[Cell], bins: int) -> list[float]:
-    lows, _, counts = np.transpose(cells)
+    lows, highs, counts = np.transpose(cells)
     points = np.ceil(counts * _POINTS / counts.sum()).astype(np.int64)
     places = find_edges(np.repeat(np.arange(len(cells), dtype=np.float64), points), bins, 1)
-    return [float(lows[math.ceil(place)]) for place in places]
+    # Values in a gap between two cells go with the lighter, so that a common value stays apart.
+    ends = np.where(counts[:-1] > counts[1:], highs[:-1], lows[1:])
+    return [float(ends[math.floor(place)]) for place in places]
