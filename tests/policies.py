@@ -13,8 +13,9 @@ MODEL = "ab" * 16
 PREDICT = PredictJob(PAIR, MODEL, Protection.SEALED)
 
 
-def training(parties=PAIR, protection=Protection.SEALED):
-    return TrainJob(parties, MODEL, Plan(protection, Task.BINARY, 2, False, True, Settings()))
+def training(parties=PAIR, protection=Protection.SEALED, **settings):
+    plan = Plan(protection, Task.BINARY, 2, False, True, Settings(**settings))
+    return TrainJob(parties, MODEL, plan)
 
 
 def grant(**limits):

@@ -83,7 +83,7 @@ def test_a_refusal_names_its_rule(limits, job, rule):
 @pytest.mark.parametrize("unknown", sorted(Protection.SEALED.disclosures))
 def test_a_disclosure_that_the_file_does_not_list_is_denied(unknown):
     older = grant(disclosures=tuple(each for each in Disclosure if each is not unknown))
-    assert objection(older, training()) is Rule.DISCLOSURES
+    assert objection(older, training(folds=2)) is Rule.DISCLOSURES
 
 
 def test_an_offer_holds_through_its_last_day(monkeypatch):
