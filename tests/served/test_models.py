@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from served.world import TABLES, At, interrupt
+from served.world import TABLES, At, interrupt, until
 
 import colonnade
 from colonnade import PolicyError
@@ -101,3 +101,17 @@ def test_a_callers_codes_cannot_undo_an_operators_direction(world, special):
     (model,) = world.telco.held("model")
     calls = load_part(model.path / "telco").joint.encoding.columns[0]
     assert (calls.name, calls.direction, calls.special, calls.rare_special) == ("calls", 1, (), ())
+
+
+def test_an_online_session_follows_a_changed_table(world):
+    world.telco.offer(scores_per_id="unlimited")
+    world.telco.serve()
+    world.train()
+    known = TABLES["bank"].join(TABLES["telco"], "id").head(1).select("id")
+    with colonnade.OnlineScorer(
+        world.run, world.parties(), home=world.bank.home, deadline=60
+    ) as live:
+        assert live.score(known)["linked"].item()
+        TABLES["telco"].join(known, "id", how="anti").write_csv(draft := world.folder / "new.csv")
+        draft.replace(world.telco.file)
+        assert until(lambda: live.score(known)["fallback"].item()) == "not_found"

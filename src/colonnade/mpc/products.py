@@ -29,6 +29,14 @@ def _keep_where(bits: Octets, values: Words, out: Words) -> None:
                 target[i, lane] = source[i, lane] & -np.uint64(flags[i])
 
 
+@kernel("(i8[::1], u8[:, ::1], u8[:, ::1])")
+def _add_at(groups: Integers, values: Words, out: Words) -> None:
+    for at in range(len(groups)):
+        source, target = values[at], out[groups[at]]
+        for i in range(len(source)):
+            target[i] += source[i]
+
+
 def keep_rows(pair: Pair, bits: Octets, holders: Flags, values: Shared) -> Shared:
     """values, (groups, rows, lanes), where the XOR of both sides' bits is one, and else zero.
 
@@ -45,8 +53,7 @@ def keep_rows(pair: Pair, bits: Octets, holders: Flags, values: Shared) -> Share
     out = np.empty_like(words)
     _keep_where(bits, words, out)
     for groups, product in zip((ours, theirs), products, strict=True):
-        for group, shares in zip(groups, product.reshape(-1, rows, lanes), strict=True):
-            out[group] += shares
+        _add_at(groups, product.reshape(-1, rows * lanes), out.reshape(-1, rows * lanes))
     return values.like(out)
 
 

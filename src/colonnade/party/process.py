@@ -106,7 +106,8 @@ class PartnerProcess:
                 if isinstance(reply, pipe.Failed):
                     self._failure = reply
                     self._ended.set()
-                self._replies.put(reply)
+                if not isinstance(reply, pipe.Alive) or self._replies.empty():  # One is enough.
+                    self._replies.put(reply)
         self._ended.set()
         self._replies.put(None)
 

@@ -21,7 +21,7 @@ from colonnade.party.feed import Feed
 from colonnade.party.grant import Grant
 from colonnade.party.home import Home
 from colonnade.party.identity import load_identity
-from colonnade.party.jobs import Job, LinkJob, PredictJob, TrainJob
+from colonnade.party.jobs import Job, LinkJob, OnlineJob, PredictJob, TrainJob
 from colonnade.party.ledger import JobAccount, Ledger
 from colonnade.party.offered import Offered
 from colonnade.party.outputs import PART_FILE, replace_private
@@ -133,7 +133,8 @@ class ServedSeat:
 
     def _current(self) -> OwnData:
         offered, grant = self.review()
-        whole = self._site.tables.get(offered)
+        tables, is_live = self._site.tables, isinstance(self._request.job, OnlineJob) and self._view
+        whole = tables.latest(offered) if is_live else tables.get(offered)
         if self._view is None or self._view[0] is not whole or self._view[1] != grant:
             self._view = whole, grant, self._restrict(whole, grant)
         return self._view[2]

@@ -14,6 +14,7 @@ from colonnade.tables.ids import read_ids
 class _Slot:
     own: OwnData | None = None
     turn: threading.Lock = field(default_factory=threading.Lock)
+    refreshing: threading.Lock = field(default_factory=threading.Lock)
 
 
 class ServedTables:
@@ -37,6 +38,23 @@ class ServedTables:
                 )
                 slot.own = OwnData(setup, table, read_ids(table, offered.id_columns), version)
             return slot.own
+
+    def latest(self, offered: Offered) -> OwnData:
+        """The same, but while a thread reads a changed table, its last version."""
+        slot = self._slots.setdefault(offered.name, _Slot())
+        if (own := slot.own) is None:
+            return self.get(offered)
+        if own.version != offered.version() and slot.refreshing.acquire(blocking=False):
+            threading.Thread(target=self._refresh, args=(slot, offered), daemon=True).start()
+        return own
+
+    def _refresh(self, slot: _Slot, offered: Offered) -> None:
+        try:
+            self.get(offered)
+        except Exception:
+            slot.own = None  # The next request reads it again, and reports the fault.
+        finally:
+            slot.refreshing.release()
 
     def keep_only(self, names: Collection[str]) -> None:
         for name in set(self._slots).difference(names):
