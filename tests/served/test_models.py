@@ -114,4 +114,4 @@ def test_an_online_session_follows_a_changed_table(world):
         assert live.score(known)["linked"].item()
         TABLES["telco"].join(known, "id", how="anti").write_csv(draft := world.folder / "new.csv")
         draft.replace(world.telco.file)
-        assert until(lambda: live.score(known)["fallback"].item()) == "not_found"
+        assert until(lambda: live.score(known)["fallback"].item()) == "not-found"
