@@ -28,7 +28,9 @@ def minimise(
         for _ in range(40):
             trial = np.where((l1 > 0) & ((point + step) * side <= 0), 0, point + step)
             smooth, later = loss(trial)
-            if (reached := smooth + float(l1 @ abs(trial))) <= value + 1e-4 * slope @ (trial - point):
+            if (reached := smooth + float(l1 @ abs(trial))) <= value + 1e-4 * slope @ (
+                trial - point
+            ):
                 break
             step /= 2
         else:
