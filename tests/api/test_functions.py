@@ -35,7 +35,7 @@ def test_a_partners_mistake_is_raised_in_full_and_leaves_no_process():
     [
         ([OURS, OURS], "dict of names"),
         ({"bank": OURS, "telco": [1, 2]}, "telco.*got list"),
-        ({"bank": OURS, "telco": "grpcs://telco.example/customers"}, "must be a file"),
+        ({"bank": OURS, "telco": "https://telco.example/customers"}, "A source is a file"),
     ],
 )
 def test_what_is_not_a_table_is_refused(parties, cause):

@@ -148,7 +148,7 @@ def test_probabilities_are_calibrated_for_linked_and_fallback_rows(desk, options
     y = rng.random(n) < expit(1.5 * ours + np.where(known, 1.5 * theirs - 2, 0.5))
     bank = pl.DataFrame({"id": np.arange(n), "y": y * 1, "ours": ours})
     telco = pl.DataFrame({"id": np.arange(n), "theirs": theirs}).filter(known)
-    train(desk, *options.split(), bank=bank.head(n // 2), telco=telco).ok()
+    train(desk, *options.split(), "--holdout", 0.5, bank=bank.head(n // 2), telco=telco).ok()
     desk.predict(desk / "run", bank=bank.tail(n // 2), telco=telco).ok()
     scores = desk.scores().with_columns(y=y[n // 2 :])
     for rows in scores.partition_by("linked"):

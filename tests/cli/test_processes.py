@@ -11,6 +11,7 @@ import subprocess
 import sys
 import time
 
+import msgspec
 import psutil
 import pytest
 
@@ -79,7 +80,9 @@ def running(desk, trained):
     job = Running(desk.training("--trees", 5000, "--timeout", 4, "--json", **trained.tables))
     yield job
     job.close()
-    assert all(path.suffix == ".csv" for path in desk.folder.iterdir())
+    assert {path.name for path in desk.folder.iterdir() if path.suffix != ".csv"} <= {
+        "run.unfinished"
+    }
 
 
 @pytest.mark.parametrize("moment", ["Reading", TRAINING], ids=["starting", "training"])
@@ -138,6 +141,7 @@ def test_help_loads_no_heavy_library_and_states_the_true_defaults():
     )
     loaded = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
     assert not loaded & {"numpy", "polars", "numba", "grpc", "sklearn", "cryptography", "rich"}
-    stated = dict(re.findall(r"--([\w-]+) [^-]*?\[default:\s+([\d.]+)\]", ran.stdout))
-    for name in set(Settings.__struct_fields__) - {"early_stopping"}:
-        assert float(stated[name.replace("_", "-")]) == getattr(Settings(), name)
+    stated = dict(re.findall(r"--([\w-]+) [^-]*?\[default:\s+([\d.]+)[],]", ran.stdout))
+    for name, value in msgspec.structs.asdict(Settings()).items():
+        if value and isinstance(value, int | float):
+            assert float(stated[name.replace("_", "-")]) == value

@@ -89,8 +89,8 @@ def test_a_table_over_the_limit_is_refused_by_its_owner(monkeypatch):
 def test_an_impossible_announced_size_is_refused(monkeypatch, size):
     reveal = exact._reveal_sizes
 
-    def misreport(session, own_size):
-        return reveal(session, size if session.me else own_size)
+    def misreport(session, own_size, admit):
+        return reveal(session, size if session.me else own_size, admit)
 
     monkeypatch.setattr(exact, "_reveal_sizes", misreport)
     with pytest.raises(PeerError, match="telco announced"):

@@ -1,5 +1,7 @@
 """Sealed linear models beside scikit-learn and statsmodels on the pooled table."""
 
+import itertools
+
 import numpy as np
 import polars as pl
 import pytest
@@ -10,6 +12,7 @@ from sklearn import linear_model, metrics, svm
 from sklearn.preprocessing import scale
 
 from colonnade.models import fitted
+from colonnade.models.linear.layout import Layout
 from colonnade.models.linear.scorecard import points_of, rows_of
 from colonnade.tables.design import MAX_LEVELS, PADDING, Design
 from colonnade.tables.encoding import fit_encoding
@@ -250,3 +253,16 @@ def test_the_fallback_equals_statsmodels(task):
     assert alone.held_out_margins[:, 0] == pytest.approx(
         pooled[:100] @ truth.params, abs=0.005 * unit
     )
+
+
+@pytest.mark.parametrize("task", [*FAMILIES, "multiclass"])
+def test_every_size_within_the_limits_has_a_layout(task):
+    most = 2_000_000 if task in ("poisson", "gamma", "tweedie") else 10_000_000
+    penalties = [{"l2": 0}, {"l2": 10_000}, {"l1": 10_000}]
+    for rows, widths, penalty in itertools.product(
+        [10, 4097, most], [[0, 1], [50, 50, 3]], penalties
+    ):
+        layout = Layout(
+            planned(np.arange(3 if task == "multiclass" else 2), task, **penalty)[0], rows, widths
+        )
+        assert layout.rows <= 1.02 * rows + 400 * sum(widths)

@@ -17,7 +17,7 @@ from colonnade.tables.task import Task
 from colonnade.tables.writing import for_spreadsheets
 
 WEIGHTS_FILE = "weights.csv"
-_FLAT = 2e-5  # Of the mean curvature. Rounding the columns alone gives a tenth of this.
+_FLAT = 2e-5  # Of the mean curvature.
 
 
 class Terms(msgspec.Struct, frozen=True):
@@ -50,6 +50,7 @@ class Statistics:
     slopes: Reals  # Of the penalised loss, (outputs, columns).
     blocks: dict[tuple[int, int], Reals]  # Of the information, by pair of classes.
     pearson: float | None
+    grain: float  # The step to which columns were rounded, which bends even a flat direction.
 
 
 class Estimates:
@@ -104,7 +105,7 @@ class Estimates:
         usual = np.trace(information) / len(information)
         information = information + np.kron(np.eye(count) - first / plan.outputs, penalty)
         bends, axes = np.linalg.eigh(information)
-        kept = bends > _FLAT * usual
+        kept = bends > max(_FLAT, statistics.grain**2) * usual
         inverse = (axes[:, kept] / bends[kept]) @ axes[:, kept].T
         step = -inverse @ statistics.slopes[first:].ravel()
         self.correction[first:] = step.reshape(count, size)

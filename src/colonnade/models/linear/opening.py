@@ -50,7 +50,10 @@ def open_weights(
         known = plan.task.has_classes or plan.task is Task.POISSON  # The dispersion is one.
         spread = None if known else float(opened(pearson(problem, margins), what)[0])
         statistics = Statistics(
-            slopes, dict(zip(class_pairs(plan.outputs), blocks, strict=True)), spread
+            slopes,
+            dict(zip(class_pairs(plan.outputs), blocks, strict=True)),
+            spread,
+            2.0**-layout.entry_scale,
         )
     if problem.objective is None:
         return weights, None
