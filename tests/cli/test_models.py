@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 import statsmodels.api as sm
 import xgboost
+from chance import by_chance
 from customers import make_customers
 from scipy.special import expit
 from sklearn import metrics
@@ -32,6 +33,7 @@ def policies(n=3000):
     return insurer, pl.DataFrame({"id": ids, "power": power, "fuel": fuel})
 
 
+@by_chance
 def test_an_opened_poisson_model_is_the_one_that_statsmodels_fits(desk):
     insurer, registry = policies()
     tables = {"insurer": insurer, "registry": registry.head(2500)}
@@ -141,6 +143,7 @@ def test_each_party_holds_its_own_part_of_a_scorecard(desk):
         "--model linear --loss hinge",
     ],
 )
+@by_chance
 def test_probabilities_are_calibrated_for_linked_and_fallback_rows(desk, options):
     rng, n = np.random.default_rng(1), 16_000
     ours, theirs, known = rng.normal(size=n), rng.normal(size=n), rng.random(n) < 0.6

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import xgboost
 from boosted import both, fifth, job, labels, made_up
+from chance import by_chance
 from scipy.special import expit, softmax
 from sklearn.metrics import log_loss, roc_auc_score
 
@@ -72,6 +73,7 @@ def test_labels_only_grows_the_trees_that_xgboost_grows(task, weighted):
 
 @pytest.mark.parametrize("task", list(OBJECTIVES))
 @pytest.mark.parametrize("weighted", [False, True])
+@by_chance
 def test_sealed_is_as_good_as_xgboost(task, weighted):
     rng, x, signal = made_up(5000)
     x[rng.random(x.shape) < 0.05] = np.nan
@@ -80,7 +82,7 @@ def test_sealed_is_as_good_as_xgboost(task, weighted):
     work = job("sealed", parts, y, task, fifth(5000), weights, trees=8, depth=3)
     trained, margins = work.run()
     # Uneven weights leave few held-out rows that count, and near ties fall at random.
-    slack = 0.09 if weighted else 0.035
+    slack = 0.05 if weighted else 0.035
     assert loss(work, margins) == pytest.approx(loss(work, pooled(work, x)), rel=slack)
     assert np.array_equal(trained[0].held_out_margins, margins[fifth(5000)])
 
@@ -130,12 +132,13 @@ def test_held_out_and_weightless_rows_teach_nothing(protection):
 
 
 @both
+@by_chance
 def test_sampling(protection):
     rng, x, signal = made_up(3000)
     parts, y = np.split(x, 2, axis=1), labels(Task.BINARY, rng, signal)
     work = job(protection, parts, y, trees=10, depth=3, row_sample=0.5, column_sample=0.34)
     trained, margins = work.run()
-    assert roc_auc_score(y, margins) > 0.7  # From 0.72 to 0.82, by the partner's secret order.
+    assert roc_auc_score(y, margins) > 0.75  # It varies with the partner's secret order.
     for tree in range(10):
         rules = [np.reshape(part.model.rules[tree], (-1, 4)) for part in trained]
         assert sum(len(set(each[each.any(axis=1), 0])) for each in rules) <= 2
@@ -146,6 +149,7 @@ def test_sampling(protection):
 
 @both
 @pytest.mark.parametrize("task", list(OBJECTIVES))
+@by_chance
 def test_early_stopping_keeps_the_best_round_at_every_party(protection, task):
     rng, x, signal = made_up(600)
     parts, y, held_out = np.split(x, 3, axis=1), labels(task, rng, signal), np.arange(600) < 300
@@ -153,14 +157,15 @@ def test_early_stopping_keeps_the_best_round_at_every_party(protection, task):
                early_stopping=3)  # fmt: skip
     trained, margins = work.run()
     (rounds,) = {part.model.rounds for part in trained}
-    assert 1 <= rounds < 30
+    assert 1 <= rounds < 15
     assert trained[0].held_out_margins == pytest.approx(margins[held_out])
     overgrown = msgspec.structs.replace(work.plan, settings=Settings(40, 3, learning_rate=0.8))
     work.plan = overgrown
-    assert loss(work, margins) < 1.05 * loss(work, pooled(work, x))
+    assert loss(work, margins) < loss(work, pooled(work, x))
 
 
 @both
+@by_chance
 def test_training_goes_on_while_the_holdout_improves(protection):
     rng, x, signal = made_up(3000)
     y = labels(Task.BINARY, rng, signal)
@@ -214,6 +219,7 @@ def test_a_damaged_ensemble_is_refused(damage):
 
 
 class TestHardCasesSealed:
+    @by_chance
     def test_one_positive_in_a_thousand(self):
         rng, x, signal = made_up(60_000)
         y = rng.random(60_000) < expit(signal - 10.2)
@@ -224,6 +230,7 @@ class TestHardCasesSealed:
         assert expit(margins).mean() == pytest.approx(expit(theirs).mean(), rel=0.08)
 
     @pytest.mark.parametrize(("unit", "offset"), [(1e-6, 0), (1e9, 0), (1, 1e9), (1e200, 0)])
+    @by_chance
     def test_labels_of_any_size(self, unit, offset):
         rng, x, signal = made_up(2000)
         y, parts = labels(Task.REGRESSION, rng, signal), np.split(x, 2, axis=1)
@@ -235,6 +242,7 @@ class TestHardCasesSealed:
         assert ours == pytest.approx(loss(plain, pooled(plain, x)), rel=0.03)
 
     @pytest.mark.parametrize("tail", ["lognormal", "fifteen decades"])
+    @by_chance
     def test_heavy_tails(self, tail):
         rng, x, signal = made_up(4000)
         y = np.exp(signal + rng.normal(size=4000))
@@ -243,18 +251,21 @@ class TestHardCasesSealed:
         work = job("sealed", np.split(x, 2, axis=1), y, Task.REGRESSION, trees=8, depth=4)
         assert loss(work, work.run()[1]) < loss(work, pooled(work, x)) + 0.04 * y.std()
 
+    @by_chance
     def test_five_hundred_trees(self):
         rng, x, signal = made_up(1500, 4)
         y = labels(Task.BINARY, rng, signal)
         work = job("sealed", np.split(x, 2, axis=1), y, trees=500, depth=2, bins=9)
         assert loss(work, work.run()[1]) == pytest.approx(loss(work, pooled(work, x)), rel=0.04)
 
+    @by_chance
     def test_depth_eight(self):
         rng, x, signal = made_up(5000)
         y = labels(Task.REGRESSION, rng, signal)
         work = job("sealed", np.split(x, 2, axis=1), y, Task.REGRESSION, trees=2, depth=8, bins=9)
         assert loss(work, work.run()[1]) == pytest.approx(loss(work, pooled(work, x)), rel=0.02)
 
+    @by_chance
     def test_fifty_rows(self):
         _, x, _ = made_up(50)
         work = job("sealed", np.split(x, 2, axis=1), x[:, 4] > 0, trees=6, depth=3)
@@ -268,6 +279,7 @@ class TestHardCasesSealed:
         assert (np.where(y, margins, -margins) > 4).all()
         assert loss(work, margins[:, None]) < 2 * loss(work, pooled(work, x))
 
+    @by_chance
     def test_twenty_six_classes(self):
         _, x, _ = made_up(1500, 4)
         y = ((x[:, 0] + 4) * 3 + np.digitize(x[:, 3], [-1.5, 1.5])).clip(0, 25)

@@ -6,6 +6,7 @@ import msgspec
 import numpy as np
 import pytest
 from boosted import both, fifth, job, labels, made_up
+from chance import by_chance
 from sessions import run_sessions
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -56,6 +57,7 @@ def test_labels_only_grows_the_tree_that_scikit_learn_grows(task, weighted):
 
 
 @tasks
+@by_chance
 def test_a_sealed_tree_is_as_good_as_scikit_learns(task):
     rng, x, signal = made_up(3000, 8)
     parts, y = np.split(x, [1, 4], axis=1), labels(task, rng, signal)
@@ -86,6 +88,7 @@ def test_a_sealed_node_far_from_the_base_still_finds_its_faint_split():
 
 
 @tasks
+@by_chance
 def test_a_forest_is_as_good_as_scikit_learns_and_beats_one_tree(task):
     rng, x, signal = made_up(2500, 4)
     parts, y, held_out = np.split(x, 2, axis=1), labels(task, rng, signal), np.arange(2500) >= 500
@@ -97,6 +100,7 @@ def test_a_forest_is_as_good_as_scikit_learns_and_beats_one_tree(task):
 
 
 @tasks
+@by_chance
 def test_a_sealed_forest_is_the_labels_only_one_on_the_same_samples(task):
     rng, x, signal = made_up(1000, 4)
     parts, y = np.split(x, 2, axis=1), labels(task, rng, signal)
@@ -119,6 +123,7 @@ def test_a_heavy_record_drawn_many_times_overflows_nothing(protection):
 
 
 @both
+@by_chance
 def test_a_forest_resumes_with_the_samples_that_it_would_have_drawn(protection):
     rng, x, _ = made_up(300, 2)
     y = np.where(rng.random(300) < 0.8, x[:, 1] > 0, 2)
@@ -138,6 +143,7 @@ def test_a_forest_resumes_with_the_samples_that_it_would_have_drawn(protection):
 
 
 @tasks
+@by_chance
 def test_a_sealed_fold_measures_the_forest_that_scoring_uses(task):
     rng, x, signal = made_up(1000, 4)
     work = job("sealed", np.split(x, 2, axis=1), labels(task, rng, signal), task, fifth(1000),

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 import statsmodels.api as sm
+from chance import by_chance
 from linear_fits import design_of, fit, planned
 from scipy.special import expit, softmax
 from sklearn import linear_model, metrics, svm
@@ -35,7 +36,7 @@ def raw_columns(rows=3000, seed=0):
         [z[:, 0], np.exp(z[:, 1]), z[:, 2], z[:, 2] + 0.1 * z[:, 3], z[:, 4] > 1, z[:, 5]]
     )
     signal = scale(x) @ [0.5, -0.3, 0.2, 0.2, 0.4, 0]
-    return rng, x * [1e6, 1e-4, 1, 30, 1, 1] + [5e7, 0, 0, -900, 0, 2000], signal
+    return rng, x * [1e6, 1e-4, 1, 30, 1, 1] + [5e6, 0, 0, -900, 0, 2000], signal
 
 
 def draw(task, rng, signal):
@@ -54,6 +55,7 @@ def draw(task, rng, signal):
 
 @pytest.mark.parametrize("task", FAMILIES)
 @pytest.mark.parametrize("weighted", [False, True])
+@by_chance
 def test_opened_weights_equal_those_of_statsmodels(task, weighted):
     rng, x, signal = raw_columns()
     weights, offsets = (
@@ -78,6 +80,7 @@ def test_opened_weights_equal_those_of_statsmodels(task, weighted):
     assert found.margins[:, 0] == pytest.approx(model.exog @ truth.params, abs=0.04 * unit)
 
 
+@by_chance
 def test_multinomial_weights_are_against_the_first_class():
     rng, x, signal = raw_columns(2000)
     y, x = draw("multiclass", rng, signal), scale(x)
@@ -104,6 +107,7 @@ def test_the_l2_penalty_is_on_standardised_weights(l2):
 
 
 @pytest.mark.parametrize("task", ["regression", "binary"])
+@by_chance
 def test_l1_gives_the_lassos_zeros(task):
     rng = np.random.default_rng(3)
     x = scale(rng.normal(size=(1500, 10)) + 0.7 * rng.normal(size=(1500, 1)))
@@ -194,6 +198,7 @@ def test_a_repeated_column_has_no_standard_error():
     assert "4 weights have no standard error" in found.trained[0].notes[0]
 
 
+@by_chance
 def test_rare_positives_and_far_outliers():
     rng, x, signal = raw_columns(20_000)
     y = 1.0 * (rng.random(len(x)) < expit(signal - 6.5))

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import xgboost
 from boosted import both, fifth, job, labels, made_up
+from chance import by_chance
 from sklearn.metrics import log_loss, mean_tweedie_deviance
 
 from colonnade.tables.task import Task
@@ -48,6 +49,7 @@ def deviance(work, margins, rows):
 @both
 @tasks
 @pytest.mark.parametrize("tail", [0, 1])
+@by_chance
 def test_the_deviance_is_xgboosts(protection, task, tail):
     work, x = claims(protection, task, 3000, fifth(3000), tail, trees=8, depth=3)
     trained, margins = work.run()
@@ -58,6 +60,7 @@ def test_the_deviance_is_xgboosts(protection, task, tail):
 
 @both
 @tasks
+@by_chance
 def test_early_stopping_beats_growing_on(protection, task):
     held_out = np.arange(900) >= 300
     work, x = claims(protection, task, 900, held_out, trees=40, depth=3, learning_rate=0.6,
@@ -68,6 +71,7 @@ def test_early_stopping_beats_growing_on(protection, task):
 
 
 @both
+@by_chance
 def test_class_weights_are_xgboosts_scale_pos_weight(protection):
     rng, x, signal = made_up(3000, 4)
     y = labels(Task.BINARY, rng, signal - 4)

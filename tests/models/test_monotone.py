@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import xgboost
 from boosted import both, job
+from chance import by_chance
 
 from colonnade.errors import InputError
 from colonnade.models.fitted import Fitted, train_alone
@@ -55,6 +56,7 @@ def test_no_violation_on_a_dense_grid(protection, model, task):
     assert (found.max(axis=(1, 2)) > 0).all()
 
 
+@by_chance
 def test_without_the_constraints_the_grid_shows_violations():
     x, y = wavy()
     work = job("labels-only", by_party(x), y, Task.REGRESSION, bins=16, **MODELS["boost"])
@@ -64,6 +66,7 @@ def test_without_the_constraints_the_grid_shows_violations():
 
 
 @both
+@by_chance
 def test_as_good_as_xgboost_with_the_same_constraints(protection):
     x, y = wavy(3000)
     wide = np.hstack([x, np.random.default_rng(1).normal(size=(3000, 3))])  # For the first pass.

@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pytest
 from boosted import fifth, job, labels, made_up
+from chance import by_chance
 from scipy.special import softmax
 from sessions import run_sessions
 from twin import Twin, number, on_shares, on_twin
@@ -69,6 +70,7 @@ def test_a_records_lanes_depend_on_no_other_record(task, classes):
 
 
 @kinds
+@by_chance
 def test_both_parties_add_the_full_noise_to_totals(task, classes):
     plan = plan_for(task, classes)
     exact = sums(plan, np.zeros((40_000, plan.outputs + 1)))
@@ -101,6 +103,7 @@ def test_utilities_are_exact_and_one_record_moves_them_by_their_sensitivity(outp
     assert most / 2 < abs(whole - utilities(on_shares, 59)).max() <= most
 
 
+@by_chance
 def test_splits_are_drawn_by_the_exponential_mechanism():
     """One column parts the classes, with a utility of half the records. The other is useless."""
     plan, nodes = plan_for(epsilon=1.0), 6000
@@ -122,6 +125,7 @@ def test_splits_are_drawn_by_the_exponential_mechanism():
 
 
 @pytest.mark.parametrize(("epsilon", "told_apart"), [(0.5, False), (1000, True)])
+@by_chance
 def test_neighbouring_tables_are_told_apart_only_without_noise(epsilon, told_apart):
     """Whole trees, on tables in which one person with a rare value changes class."""
     x = np.zeros((40, 1))
@@ -141,6 +145,7 @@ def test_neighbouring_tables_are_told_apart_only_without_noise(epsilon, told_apa
 
 
 @kinds
+@by_chance
 def test_a_large_epsilon_nears_the_plain_tree(task, classes):
     rng, x, signal = made_up(3000, 4)
     parts, y, held_out = np.split(x, [1, 3], axis=1), labels(task, rng, signal), fifth(3000)
@@ -170,6 +175,7 @@ def test_a_noisy_forest_stays_monotone():
 @pytest.mark.parametrize(
     ("task", "classes", "name"), [(*KINDS[0], "accuracy"), (*KINDS[2], "rmse")]
 )
+@by_chance
 def test_the_metric_carries_both_parties_noise(task, classes, name):
     plan, y = plan_for(task, classes), np.arange(101) % 2 * (1 if classes else 3)
     objective = Objective(plan, targets_of(y, np.arange(101) > 0), 40)
@@ -188,6 +194,7 @@ def test_the_metric_carries_both_parties_noise(task, classes, name):
 
 
 @kinds
+@by_chance
 def test_the_fallback_is_a_constant_with_noise(task, classes):
     plan, targets = plan_for(task, classes, 10), targets_of(np.arange(400) % (classes or 4))
     bases = np.array([noisy_constant(plan, targets).model.base[0] for _ in range(2000)]) / RANGE

@@ -6,6 +6,7 @@ import msgspec
 import numpy as np
 import polars as pl
 import pytest
+from chance import by_chance
 from scipy.special import softmax
 
 from colonnade.tables import private_bins
@@ -24,6 +25,7 @@ def fitted(epsilon, bins=16, special=None, **columns):
 
 
 @pytest.mark.parametrize("step", [1, 2.0**-12])
+@by_chance
 def test_each_step_of_laplace_noise_is_rarer_by_the_stated_factor(step):
     steps = laplace(2 * step, (400_000,), step) / step
     assert np.array_equal(steps, np.rint(steps))
@@ -32,6 +34,7 @@ def test_each_step_of_laplace_noise_is_rarer_by_the_stated_factor(step):
         assert counts[1:] / counts[:-1] == pytest.approx(np.exp(-1 / 2), rel=0.06)
 
 
+@by_chance
 def test_gumbel_noise_picks_as_the_exponential_mechanism_does():
     utilities = np.array([0.0, 3, 6])
     picks = (utilities + gumbel(3, (200_000, 3))).argmax(axis=1)
@@ -49,6 +52,7 @@ def test_a_table_spends_no_more_than_its_epsilon(monkeypatch, epsilon):
     assert sum(2 / scale for scale in scales) == pytest.approx(epsilon)
 
 
+@by_chance
 def test_one_outlier_moves_the_edges_no_more_than_epsilon_allows():
     def chance(outlier, epsilon):
         values = np.append(np.ones(30), outlier)
@@ -63,6 +67,7 @@ def test_one_outlier_moves_the_edges_no_more_than_epsilon_allows():
 
 
 @pytest.mark.parametrize("epsilon", [0.1, 20])
+@by_chance
 def test_bins_follow_the_values(epsilon):
     rng, start = np.random.default_rng(0), date(2019, 1, 1)
     _, codes = fitted(
@@ -74,6 +79,7 @@ def test_bins_follow_the_values(epsilon):
     assert max(np.bincount(column).max() for column in codes) < 0.25 * 20_000
 
 
+@by_chance
 def test_a_narrow_column_is_found_by_further_passes_and_an_atom_keeps_its_tail_apart():
     rng = np.random.default_rng(0)
     gains = np.where(rng.random(20_000) < 0.95, 0, rng.lognormal(8, 3, 20_000))
