@@ -67,7 +67,7 @@ def pooled_twin(kind: str, metric: str, exposure: float):
         single = tree.DecisionTreeClassifier if classes else tree.DecisionTreeRegressor
         return single(max_depth=5, random_state=0)
     forest = ensemble.RandomForestClassifier if classes else ensemble.RandomForestRegressor
-    return forest(30, max_depth=5, max_features=0.7, random_state=0)
+    return forest(30, max_depth=5, max_features=0.9, random_state=0)
 
 
 def compare(name: str, kind: str, metric: str | None = None) -> bool:

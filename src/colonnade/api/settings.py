@@ -23,7 +23,7 @@ _OPTIONS = {
 }
 _MEANS = {"learning_rate": 1.0, "l2": 0.01}
 _DEFAULTS: dict[Model, dict[str, float]] = {
-    Model.FOREST: _MEANS | {"column_sample": 0.7},
+    Model.FOREST: _MEANS | {"column_sample": 0.9},
     Model.TREE: _MEANS | {"trees": 1},
     Model.LINEAR: {"bins": 8},
 }

@@ -58,7 +58,7 @@ def train(
     ] = None,
     column_sample: Annotated[
         float | None,
-        option("FRACTION", "Columns that each tree sees.  [default: 1, or 0.7 in a forest]"),
+        option("FRACTION", "Columns that each tree sees.  [default: 1, or 0.9 in a forest]"),
     ] = None,
     early_stopping: Annotated[
         int | None, option("N", "Stop after N rounds without a better holdout loss.")
