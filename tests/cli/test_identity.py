@@ -78,6 +78,7 @@ def test_a_name_is_never_a_path(desk, at, name):
 def test_a_signed_card_with_a_path_for_a_name_is_refused(desk, at, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(cards, "check_name", lambda _: None)
+        patch.setattr("colonnade.party.identity.check_name", lambda _: None)
         at("home", "init", "../up").ok()
     at("telco", "trust", desk / "up.card").refused("cannot name a party")
 
