@@ -70,14 +70,9 @@ def _require_linkable(name: str, keys: pl.Series) -> None:
 
 
 def _reveal_sizes(session: Session, own_size: int, admit: Callable[[int], None]) -> tuple[int, ...]:
-    sizes = []
-    for party, name in enumerate(session.names):
-        value = np.array([own_size], np.int64) if party == session.me else None
-        opened = session.reveal(
-            Private(party, value, np.int64, (1,)), to=EVERYONE, what=Disclosure.SIZES
-        )
-        assert opened is not None
-        size = int(opened[0])
+    sizes, own = [], np.array([own_size], np.int64)
+    for party, opened in enumerate(session.reveal_from_each(own, what=Disclosure.SIZES)):
+        name, size = session.names[party], int(opened[0])
         if not 0 <= size <= MAX_ROWS:
             raise PeerError(name, f"announced {size:,} rows. A link takes 0 to {MAX_ROWS:,}.")
         if party == LABEL_HOLDER:

@@ -4,14 +4,12 @@ import numpy as np
 
 from colonnade.errors import InputError
 from colonnade.mpc.disclosure import Disclosure
-from colonnade.mpc.session import Private, Session
+from colonnade.mpc.session import Session
 
 
 def reveal_widths(session: Session, ours: int, most: int) -> list[int]:
-    widths = []
-    for party in range(len(session.names)):
-        own = np.array([ours], np.int64) if party == session.me else None
-        (count,) = session.reveal_to_all(Private(party, own, np.int64, (1,)), what=Disclosure.SIZES)
+    widths, own = [], np.array([ours], np.int64)
+    for party, (count,) in enumerate(session.reveal_from_each(own, what=Disclosure.SIZES)):
         session.expect(0 <= count <= most, party, "a number of columns")
         widths.append(int(count))
     if session.partners and not sum(widths):

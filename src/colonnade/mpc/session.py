@@ -1,7 +1,7 @@
 """A party's place in a job, and the one function through which anything is opened."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Final
 
@@ -139,6 +139,12 @@ class Session:
         opened = self.reveal(value, to=EVERYONE, what=what)
         assert opened is not None  # Nobody is left out.
         return opened
+
+    def reveal_from_each(self, ours: Array, *, what: Disclosure) -> Iterator[Array]:
+        """Every party's array of one shape, to all. Each is opened only when it is asked for."""
+        for party in range(len(self.names)):
+            value = Private(party, ours if party == self.me else None, ours.dtype, ours.shape)
+            yield self.reveal_to_all(value, what=what)
 
     def expect(self, holds: bool | np.bool_, sender: int, subject: str) -> None:
         """Stop unless an opened value is in range: kernels index by such values unchecked."""

@@ -18,7 +18,7 @@ from colonnade.arrays import Array, Integers
 from colonnade.models.journal import Journal
 from colonnade.models.plan import Targets
 from colonnade.mpc.disclosure import Disclosure
-from colonnade.mpc.session import LABEL_HOLDER, Private, Session
+from colonnade.mpc.session import LABEL_HOLDER
 from colonnade.party.agreement import JobSession
 from colonnade.party.checkpoints import ChangedError, Checkpoints, Round
 from colonnade.party.jobs import TrainJob
@@ -64,7 +64,8 @@ def agreed_journal(
 
 
 def _common_rounds(session: JobSession, ours: list[Round] | None) -> list[Round]:
-    counts = np.concatenate(_from_each(session, np.array([-1 if ours is None else len(ours)])))
+    count = np.array([-1 if ours is None else len(ours)])
+    counts = np.concatenate(list(session.reveal_from_each(count, what=Disclosure.STOP)))
     if ours is None or counts.min() < 0:
         whose = " and ".join(f"{session.names[party]}'s" for party in np.flatnonzero(counts < 0))
         session.stop_together(
@@ -76,15 +77,8 @@ def _common_rounds(session: JobSession, ours: list[Round] | None) -> list[Round]
     ours = ours[: counts.min()]
     if ours:
         history = hashlib.sha256("".join(each.attempt for each in ours).encode()).digest()
-        histories = _from_each(session, np.frombuffer(history, np.uint8))
+        own = np.frombuffer(history, np.uint8)
+        histories = list(session.reveal_from_each(own, what=Disclosure.STOP))
         if any(each.tobytes() != history for each in histories):
             return []
     return ours
-
-
-def _from_each(session: Session, ours: Array) -> list[Array]:
-    values = (
-        Private(party, ours if party == session.me else None, ours.dtype, ours.shape)
-        for party in range(len(session.names))
-    )
-    return [session.reveal_to_all(value, what=Disclosure.STOP) for value in values]
